@@ -1,0 +1,1 @@
+"""Taxonomic assignment of sequencing reads, live from Kafka or from files."""

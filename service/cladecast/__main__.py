@@ -1,0 +1,3 @@
+from cladecast.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line: it wires the edges together and does the talking."""

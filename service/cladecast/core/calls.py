@@ -1,0 +1,49 @@
+"""What a method says about a batch of reads."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from cladecast.core.arrays import Bytes, Floats, Ints, Nodes
+
+
+class Reason(IntEnum):
+    """Why a read has no taxon, or why its taxon needs care. The numbers are stored, so they never change."""
+
+    NONE = 0
+    NO_HITS = 1
+    UNKNOWN_REFERENCES = 2
+    FILTERED = 3
+    HOST = 4
+    TIE = 5
+    NOVEL = 6
+
+    @property
+    def label(self) -> str:
+        return "" if self is Reason.NONE else self.name.lower().replace("_", "-")
+
+
+UNASSIGNED_REASONS = (Reason.NO_HITS, Reason.UNKNOWN_REFERENCES, Reason.FILTERED, Reason.HOST)
+
+
+@dataclass(frozen=True)
+class Calls:
+    """One entry per read. An unassigned read has NO_NODE, and 0 as its penalty or confidence."""
+
+    nodes: Nodes
+    lcas: Nodes
+    hit_counts: Ints
+    reasons: Bytes
+    penalties: Floats | None = None
+    optima: Nodes | None = None
+    """Read i's are optima[optima_offsets[i]:optima_offsets[i + 1]]."""
+    optima_offsets: Ints | None = None
+    confidences: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def reason_counts(self) -> Ints:
+        """Indexed by `Reason`."""
+        return np.bincount(self.reasons, minlength=len(Reason))

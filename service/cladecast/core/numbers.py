@@ -1,0 +1,82 @@
+"""Columns of numbers to text and back."""
+
+import numpy as np
+import orjson
+
+from cladecast.core.arrays import Bytes, Floats, Ints, Out
+from cladecast.core.jit import kernel, step
+from cladecast.core.machine import parse_c_double
+from cladecast.core.strings import Strings
+
+_POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(23)])
+_LONGEST_NUMBER = 400
+_ZERO, _POINT, _COMMA, _MINUS, _PLUS, _SPACE, _E = b"0.,-+ e"
+
+
+def format_numbers(values: Ints | Floats) -> Strings:
+    """Each number as JSON writes it: the shortest text that reads back the same."""
+    listed = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+    data = np.frombuffer(listed, np.uint8)
+    marks = np.concatenate([[0], np.flatnonzero(data == _COMMA), [len(data) - 1]])[: len(values) + 1]
+    return Strings(data, marks[:-1] + 1, marks[1:])
+
+
+def parse_numbers(texts: Strings) -> Floats:
+    """Correctly rounded, NaN for what is no finite number. Padding and a decimal comma are allowed."""
+    values = np.empty(texts.size)
+    _parse_all(texts, np.empty(_LONGEST_NUMBER + 1, np.uint8), values)
+    return values
+
+
+def parse_whole_numbers(texts: Strings) -> Ints:
+    """-1 for what is not a whole number from 0 to 2^53."""
+    values = parse_numbers(texts)
+    return np.where((values >= 0) & (values < 2**53) & (values == np.floor(values)), values, -1).astype(np.int64)
+
+
+@step
+def _digits(data: Bytes, at: int, end: int, value: int) -> tuple[int, int]:
+    while at < end and _ZERO <= data[at] <= _ZERO + 9:
+        value = min(value, 10**17) * 10 + (np.int64(data[at]) - _ZERO)  # type: ignore[assignment]
+        at += 1
+    return at, value
+
+
+@step
+def _parse(data: Bytes, start: int, end: int, spare: Bytes) -> float:
+    while start < end and data[start] == _SPACE:
+        start += 1
+    while start < end and data[end - 1] == _SPACE:
+        end -= 1
+    if start == end or end - start > _LONGEST_NUMBER:
+        return np.nan
+    first = start + (data[start] == _MINUS or data[start] == _PLUS)
+    at, mantissa = _digits(data, first, end, np.int64(0))  # type: ignore[arg-type]
+    count, exponent = at - first, 0
+    if at < end and (data[at] == _POINT or data[at] == _COMMA):
+        first = at + 1
+        at, mantissa = _digits(data, first, end, mantissa)
+        count, exponent = count + at - first, first - at
+    if at + 1 < end and data[at] | 32 == _E:
+        negative = data[at + 1] == _MINUS
+        first = at + 1 + (negative or data[at + 1] == _PLUS)
+        at, written = _digits(data, first, end, np.int64(0))  # type: ignore[arg-type]
+        count = count if at > first else 0
+        exponent += -written if negative else written
+    if count == 0 or at < end:
+        return np.nan
+    # One operation on two exact doubles is itself correctly rounded.
+    if mantissa < 2**53 and -22 <= exponent <= 22:
+        value = mantissa / _POWERS_OF_TEN[-exponent] if exponent < 0 else mantissa * _POWERS_OF_TEN[exponent]
+        return -value if data[start] == _MINUS else value  # type: ignore[no-any-return]
+    for i in range(end - start):
+        spare[i] = _POINT if data[start + i] == _COMMA else data[start + i]
+    spare[end - start] = 0
+    value = parse_c_double(spare)
+    return value if abs(value) < np.inf else np.nan
+
+
+@kernel
+def _parse_all(texts: Strings, spare: Out[Bytes], values: Out[Floats]) -> None:
+    for row in range(len(values)):
+        values[row] = _parse(texts.data, texts.starts[row], texts.ends[row], spare)
