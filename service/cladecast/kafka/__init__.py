@@ -1,0 +1,1 @@
+"""The Kafka edge: connections, transactions, and the loops that drive the stages."""

@@ -1,0 +1,94 @@
+"""Consumers that see only committed records, and never choose a position by themselves."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Collection
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+
+from cladecast.kafka.cluster import PATIENCE, TROUBLE
+from cladecast.kafka.settings import KafkaSettings
+
+_FIRST_LOOK = 2048
+_CLOSING = 3
+
+
+def _contains_abort_marker(_: PartitionRecords, batch: Any) -> bool:
+    """Compaction can leave a control batch empty, and aiokafka's own method then fails on each attempt to pass it."""
+    record = next(batch, None)
+    return record is not None and bool(ControlRecord.parse(record.key) == ABORT_MARKER)
+
+
+PartitionRecords._contains_abort_marker = _contains_abort_marker
+
+
+@contextlib.asynccontextmanager
+async def consumer(kafka: KafkaSettings, **overrides: Any) -> AsyncIterator[AIOKafkaConsumer]:
+    """Started, with nothing assigned. `seek` each partition before reading it."""
+    options = {
+        "enable_auto_commit": False,
+        "isolation_level": "read_committed",
+        "auto_offset_reset": "none",
+        "request_timeout_ms": PATIENCE * 1000,
+        "metadata_max_age_ms": 5000,  # Added partitions are noticed this soon.
+        "fetch_max_wait_ms": 100,
+        "fetch_max_bytes": 2**23,
+    }
+    client = AIOKafkaConsumer(bootstrap_servers=kafka.bootstrap, **kafka.security(), **options | overrides)
+    try:
+        async with asyncio.timeout(PATIENCE):
+            await client.start()
+        yield client
+    finally:
+        with contextlib.suppress(*TROUBLE):
+            async with asyncio.timeout(_CLOSING):
+                await client.stop()
+        # A stop that failed or timed out leaves these running.
+        if client._fetcher:
+            client._fetcher._fetch_task.cancel()
+        await client._client.close()
+
+
+async def read_latest(kafka: KafkaSettings, kind: str, keys: Collection[bytes]) -> dict[bytes, bytes | None]:
+    """The last committed value of each key that a topic of one partition has. Fence the keys' writers first.
+
+    It reads backwards from the end, so the time does not grow with the topic. It waits for every transaction that is
+    open at the call, since any of them would hide the committed records behind it.
+    """
+    partition = TopicPartition(kafka.topic(kind), 0)
+    async with consumer(kafka, isolation_level="read_uncommitted") as client:
+        client.assign([partition])
+        client.seek(partition, 0)
+        client.pause(partition)
+        first, end = (await client.beginning_offsets([partition]))[partition], await _end(client, partition)
+    found: dict[bytes, bytes | None] = {}
+    async with consumer(kafka, fetch_max_wait_ms=10) as client:
+        client.assign([partition])
+        span = _FIRST_LOOK
+        while end > first and len(found) < len(keys):
+            start = max(first, end - span)
+            found = await _read_span(client, partition, start, end, keys) | found
+            end, span = start, 4 * span
+    return found
+
+
+async def _end(client: AIOKafkaConsumer, partition: TopicPartition) -> int:
+    return int((await client.end_offsets([partition]))[partition])
+
+
+async def _read_span(
+    client: AIOKafkaConsumer, partition: TopicPartition, start: int, end: int, keys: Collection[bytes]
+) -> dict[bytes, bytes | None]:
+    found = {}
+    client.seek(partition, start)
+    async with asyncio.timeout(3 * PATIENCE) as patience:
+        while start < end:
+            polled = await client.getmany(timeout_ms=20)
+            found |= {record.key: record.value for record in polled.get(partition, ()) if record.key in keys}
+            if (position := await client.position(partition)) > start:
+                start = position
+                patience.reschedule(asyncio.get_running_loop().time() + 3 * PATIENCE)
+    return found

@@ -1,0 +1,36 @@
+"""Names, ranks and parents for subscribers that have no index."""
+
+import numpy as np
+
+from cladecast.core.arrays import NO_NODE, Nodes
+from cladecast.core.taxonomy import Taxonomy
+from cladecast.messages.models import Taxon
+from cladecast.messages.reads import Records, key_of
+
+
+class TaxonAnnouncer:
+    """Remembers which taxa it has described. If its messages may have been lost, start a new one."""
+
+    def __init__(self, taxonomy: Taxonomy) -> None:
+        self._taxonomy = taxonomy
+        self._announced = np.zeros(taxonomy.tree.size, np.bool_)
+
+    def announce(self, nodes: Nodes) -> list[Taxon]:
+        """Those of the nodes and their ancestors that are new, each after its parent."""
+        taxonomy, parents = self._taxonomy, self._taxonomy.tree.parents
+        nodes = nodes[nodes != NO_NODE]
+        found = [nodes[:0]]
+        while len(nodes := np.unique(nodes[~self._announced[nodes]])):
+            self._announced[nodes] = True
+            found.append(nodes)
+            nodes = parents[nodes]
+        new = np.sort(np.concatenate(found))
+        columns = new.tolist(), taxonomy.taxids[new].tolist(), taxonomy.taxids[parents[new]].tolist()
+        return [
+            Taxon(taxid=taxid, parent=parent, rank=taxonomy.rank(node), name=taxonomy.name(node))
+            for node, taxid, parent in zip(*columns, strict=True)
+        ]
+
+
+def encode_taxa(taxa: list[Taxon]) -> Records:
+    return Records.of((key_of(taxon.taxid), taxon.model_dump_json().encode()) for taxon in taxa)
