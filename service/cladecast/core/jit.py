@@ -54,6 +54,16 @@ def compile_imported() -> None:
         compiled()
 
 
+def _convert_members(given: Any, context: Any, wanted: Any) -> Any:
+    """numba lets a writable array stand for a read-only one, but by itself not within a named tuple."""
+    if getattr(wanted, "instance_class", None) is not given.instance_class:
+        return None
+    return types.Tuple(given.types).can_convert_to(context, types.Tuple(wanted.types))
+
+
+types.BaseNamedTuple.can_convert_to = _convert_members
+
+
 def _numba_type(hint: Any, *, written: bool = False) -> Any:
     if get_origin(hint) is Annotated:
         return _numba_type(get_args(hint)[0], written=True)

@@ -10,7 +10,7 @@ from cladecast.core.strings import Strings
 
 _POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(23)])
 _LONGEST_NUMBER = 400
-_ZERO, _POINT, _COMMA, _MINUS, _PLUS, _SPACE, _E = b"0.,-+ e"
+_ZERO, _POINT, _COMMA, _MINUS, _PLUS, _E = b"0.,-+e"
 
 
 def format_numbers(values: Ints | Floats) -> Strings:
@@ -21,10 +21,10 @@ def format_numbers(values: Ints | Floats) -> Strings:
     return Strings(data, marks[:-1] + 1, marks[1:])
 
 
-def parse_numbers(texts: Strings) -> Floats:
-    """Correctly rounded, NaN for what is no finite number. Padding and a decimal comma are allowed."""
+def parse_numbers(texts: Strings, decimal_mark: str = ".") -> Floats:
+    """Correctly rounded; NaN for what is no finite number."""
     values = np.empty(texts.size)
-    _parse_all(texts, np.empty(_LONGEST_NUMBER + 1, np.uint8), values)
+    _parse_all(texts, ord(decimal_mark), np.empty(_LONGEST_NUMBER + 1, np.uint8), values)
     return values
 
 
@@ -43,17 +43,13 @@ def _digits(data: Bytes, at: int, end: int, value: int) -> tuple[int, int]:
 
 
 @step
-def _parse(data: Bytes, start: int, end: int, spare: Bytes) -> float:
-    while start < end and data[start] == _SPACE:
-        start += 1
-    while start < end and data[end - 1] == _SPACE:
-        end -= 1
+def _parse(data: Bytes, start: int, end: int, mark: int, spare: Bytes) -> float:
     if start == end or end - start > _LONGEST_NUMBER:
         return np.nan
     first = start + (data[start] == _MINUS or data[start] == _PLUS)
     at, mantissa = _digits(data, first, end, np.int64(0))  # type: ignore[arg-type]
     count, exponent = at - first, 0
-    if at < end and (data[at] == _POINT or data[at] == _COMMA):
+    if at < end and data[at] == mark:
         first = at + 1
         at, mantissa = _digits(data, first, end, mantissa)
         count, exponent = count + at - first, first - at
@@ -70,13 +66,13 @@ def _parse(data: Bytes, start: int, end: int, spare: Bytes) -> float:
         value = mantissa / _POWERS_OF_TEN[-exponent] if exponent < 0 else mantissa * _POWERS_OF_TEN[exponent]
         return -value if data[start] == _MINUS else value  # type: ignore[no-any-return]
     for i in range(end - start):
-        spare[i] = _POINT if data[start + i] == _COMMA else data[start + i]
+        spare[i] = _POINT if data[start + i] == mark else data[start + i]
     spare[end - start] = 0
     value = parse_c_double(spare)
     return value if abs(value) < np.inf else np.nan
 
 
 @kernel
-def _parse_all(texts: Strings, spare: Out[Bytes], values: Out[Floats]) -> None:
+def _parse_all(texts: Strings, mark: int, spare: Out[Bytes], values: Out[Floats]) -> None:
     for row in range(len(values)):
-        values[row] = _parse(texts.data, texts.starts[row], texts.ends[row], spare)
+        values[row] = _parse(texts.data, texts.starts[row], texts.ends[row], mark, spare)

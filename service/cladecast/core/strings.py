@@ -50,6 +50,11 @@ class Strings(NamedTuple):
         """A copy whose entries lie end to end in a buffer of their own."""
         return join([self], self.size)
 
+    def spanning(self, offsets: Ints) -> "Strings":
+        """For each group, the text from the start of its first entry to the end of its last."""
+        starts = np.append(self.starts, 0)[offsets[:-1]]
+        return Strings(self.data, starts, np.where(np.diff(offsets) > 0, np.append(0, self.ends)[offsets[1:]], starts))
+
     def text(self, row: int) -> str:
         return self.data[self.starts[row] : self.ends[row]].tobytes().decode(errors="replace")
 
