@@ -1,0 +1,90 @@
+"""Reads as sequencers write them: FASTQ, FASTA, and unaligned BAM or SAM."""
+
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import dnaio
+from xopen import xopen
+
+from cladecast.errors import InputError
+from cladecast.formats.streams import plain_name
+
+TEXT_SUFFIXES = (".fastq", ".fq", ".fasta", ".fa", ".fna")
+SAM_SUFFIXES = (".bam", ".ubam", ".sam")
+
+_ILLUMINA_MATE = re.compile(r"([12]):[YN]:")
+_KEPT_TAGS = ("RG", "st", "BC")
+_GROUP_TAGS = ("SM", "al", "LB")
+
+
+class Sequence(NamedTuple):
+    name: str
+    """A mate's ends in /1 or /2."""
+    comment: str
+    """The rest of the header. For BAM, the tags that say where the read is from, as Dorado puts them in FASTQ."""
+    bases: str
+    qualities: str | None
+
+    def text(self) -> str:
+        header = f"{self.name} {self.comment}".rstrip()
+        if self.qualities is None:
+            return f">{header}\n{self.bases}\n"
+        return f"@{header}\n{self.bases}\n+\n{self.qualities}\n"
+
+
+def suffix_of(path: Path) -> str:
+    return Path(plain_name(path)).suffix.lower()
+
+
+def read_sequences(path: Path) -> Iterator[Sequence]:
+    """The fault of a file that is cut short is raised only after the reads before it."""
+    try:
+        yield from _sam_sequences(path) if suffix_of(path) in SAM_SUFFIXES else _text_sequences(path)
+    except Exception as error:  # Each decompressor and parser has error types of its own.
+        raise InputError(f"{path} is not a whole FASTQ, FASTA or BAM file: {error}") from error
+
+
+def is_unaligned(path: Path) -> bool:
+    """Whether the file holds reads, rather than an aligner's output."""
+    if suffix_of(path) not in SAM_SUFFIXES:
+        return suffix_of(path) in TEXT_SUFFIXES
+    import pysam
+
+    try:
+        with pysam.AlignmentFile(str(path), check_sq=False) as file:
+            return not file.nreferences and all(record.is_unmapped for record in file.head(100, False))
+    except (OSError, ValueError):
+        return False
+
+
+def _text_sequences(path: Path) -> Iterator[Sequence]:
+    with path.open("rb") as raw, io.BufferedReader(xopen(raw, "rb", threads=0)) as stream:
+        if not (first := stream.peek(1)[:1]):
+            return
+        for record in dnaio.FastaReader(stream) if first == b">" else dnaio.FastqReader(stream):
+            name, comment = record.id, record.comment or ""
+            if (mate := _ILLUMINA_MATE.match(comment)) and not name.endswith(f"/{mate[1]}"):
+                name = f"{name}/{mate[1]}"
+            yield Sequence(name, comment, record.sequence, record.qualities)
+
+
+def _sam_sequences(path: Path) -> Iterator[Sequence]:
+    import pysam  # It takes a while to load, and most runs have no BAM.
+
+    pysam.set_verbosity(0)
+    with pysam.AlignmentFile(str(path), check_sq=False) as file:
+        groups = {
+            group["ID"]: [f"{tag}:Z:{group[tag]}" for tag in _GROUP_TAGS if tag in group]
+            for group in file.header.to_dict().get("RG", [])
+        }
+        for record in file.fetch(until_eof=True):
+            if record.is_secondary or record.is_supplementary:
+                continue
+            own = {tag: record.get_tag(tag) for tag in _KEPT_TAGS if record.has_tag(tag)}
+            tags = [f"{tag}:Z:{value}" for tag, value in own.items()] + groups.get(own.get("RG"), [])
+            mate = "/1" if record.is_read1 else "/2" if record.is_read2 else ""
+            bases, qualities = record.query_sequence or "", record.query_qualities_str
+            yield Sequence(f"{record.query_name}{mate}", "\t".join(tags), bases, qualities)
