@@ -74,6 +74,8 @@ class KafkaSettings(Settings):
         return self
 
     def topic(self, kind: str) -> str:
+        if kind in ("feeds", "fed"):  # They say what the hits topic holds, so they go where it goes.
+            return f"{self.topic('hits')}.{kind}"
         return self.hits_topic if kind == "hits" and self.hits_topic else f"{self.prefix}.{kind}"
 
     def security(self) -> dict[str, Any]:

@@ -75,11 +75,12 @@ class Writer:
             self._unconfirmed.append(sent)
         self._records_sent += records.size
 
-    async def confirm(self) -> None:
-        """Raise unless the broker has taken every batch. aiokafka itself would commit without a refused one."""
+    async def confirm(self) -> list[int]:
+        """Each batch's offset. Raises if one was refused: aiokafka itself would commit without it."""
         async with asyncio.timeout(PATIENCE):
-            await asyncio.gather(*self._unconfirmed)
+            taken = await asyncio.gather(*self._unconfirmed)
         self._unconfirmed.clear()
+        return [batch.offset for batch in taken]
 
     async def send_offsets(self, group: str, offsets: Mapping[TopicPartition, int]) -> None:
         """For tools that show a group's lag. Never resume from these: aiokafka can mistake an error for no offset."""
