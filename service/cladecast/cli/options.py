@@ -1,7 +1,7 @@
 """Options that commands share, and the bridge from pydantic settings to click."""
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -28,6 +28,21 @@ index_option = option("--index", "index_path", type=EXISTING_FILE, required=True
 columns_option = option(
     "--columns", help='The columns of a custom table, in BLAST\'s words: "qseqid sseqid bitscore staxids".'
 )
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    taken = {_identity(path): "an input" for path in inputs if path != Path("-")}
+    for path in outputs:
+        if path.is_char_device():
+            continue
+        if _identity(path) in taken:
+            name = "standard output" if path == Path("-") else path
+            raise click.UsageError(f"{name} is {taken[_identity(path)]} as well; give each output a file of its own")
+        taken[_identity(path)] = "another output"
+
+
+def _identity(path: Path) -> object:
+    return ((found := path.stat()).st_dev, found.st_ino) if path.exists() else path.resolve()
 
 
 def settings_options(parameter: str, model: type[Settings], without: Collection[str] = ()) -> Decorator:

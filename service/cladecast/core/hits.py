@@ -1,7 +1,7 @@
 """The batch of reads and hits that every reader yields and every method starts from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,10 @@ class HitBatch:
         columns = {name: take_optional(getattr(self, name), hits) for name in HIT_COLUMNS}
         columns |= {name: take_optional(getattr(self, name), reads) for name in READ_COLUMNS}
         return HitBatch(self.reads.take(reads), offsets, self.refs.take(hits), **columns)
+
+    def packed(self) -> "HitBatch":
+        """A copy that no longer holds on to the text that it was read from."""
+        return replace(self, reads=self.reads.packed(), refs=self.refs.packed())
 
     @classmethod
     def concatenate(cls, parts: Sequence["HitBatch"]) -> "HitBatch":

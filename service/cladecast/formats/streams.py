@@ -4,9 +4,11 @@ import codecs
 import contextlib
 import io
 import os
+import select
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +23,7 @@ CHUNK_BYTES = 2 << 20
 MAX_UNCUT_BYTES = 256 << 20
 """The most text that one line, or the adjacent lines of one read, may take."""
 
+_PIPE_PATIENCE = 0.5
 _COMPRESSED = (".gz", ".bgz", ".bz2", ".xz", ".zst")
 
 
@@ -47,6 +50,9 @@ class Chunk:
     source: str
     unterminated: bool = False
     """Whether the file ended within the last line."""
+    last: bool = False
+    stalled: bool = False
+    """Whether a pipe had nothing more for now."""
 
 
 def after_last_line(data: bytearray) -> int:
@@ -59,17 +65,30 @@ class TextStream:
     def __init__(self, raw: BinaryIO, source: str) -> None:
         self.source = source
         with self._reading():
-            self._stream = xopen(raw, "rb", threads=0)
-        self._ended = self._after_return = False
+            self._stream = cast(io.BufferedIOBase, xopen(raw, "rb", threads=0))
+        self._pipe = None if raw.seekable() else raw
+        self._ended = self._stalled = self._after_return = False
         self._pending = self._extended(b"", CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
 
     def head(self) -> bytes:
         """The first two megabytes or so, in whole lines, for recognising the format. They are not used up."""
         if b"\0" in self._pending[:1024]:
             raise InputError(f"{self.source} is not UTF-8 text; if it is a workbook or UTF-16, save it as UTF-8 text")
-        while not self._ended and not after_last_line(self._pending):
-            self._pending = self._extended(self._pending, CHUNK_BYTES)
+        while not after_last_line(self._pending) and self.widen_head():
+            pass
         return bytes(self._pending if self._ended else self._pending[: after_last_line(self._pending)])
+
+    def widen_head(self) -> bool:
+        """False if the head is the whole text already."""
+        if self._ended:
+            return False
+        self._pending = self._extended(self._pending, max(CHUNK_BYTES, len(self._pending)))
+        return True
+
+    def blank_lines(self, count: int) -> None:
+        """Empty the first lines of the head. The others keep their numbers."""
+        rest = self._pending.split(b"\n", count)[count:]
+        self._pending = bytearray(b"\n" * count) + b"".join(rest)
 
     def chunks(self, cut: Callable[[bytearray], int] = after_last_line) -> Iterator[Chunk]:
         """`cut` says where text may be parted, or 0 if nowhere yet."""
@@ -79,11 +98,11 @@ class TextStream:
             if end := cut(data):
                 rest = data[end:]
                 del data[end:]
-                yield Chunk(data, self.source)
+                yield Chunk(data, self.source, stalled=self._stalled)
             data = self._extended(rest, max(CHUNK_BYTES, len(rest)))
         if data:
             unterminated = not data.endswith(b"\n")
-            yield Chunk(data + b"\n" if unterminated else data, self.source, unterminated)
+            yield Chunk(data + b"\n" if unterminated else data, self.source, unterminated, last=True)
 
     def _extended(self, kept: bytes | bytearray, size: int) -> bytearray:
         if len(kept) > MAX_UNCUT_BYTES:
@@ -91,13 +110,24 @@ class TextStream:
         data = bytearray(len(kept) + size)
         data[: len(kept)] = kept
         with self._reading():
-            read = self._stream.readinto(memoryview(data)[len(kept) :])  # type: ignore[attr-defined]
-        self._ended = read < size
+            read = self._fill(memoryview(data)[len(kept) :])
+        self._ended = read < size and not self._stalled
         del data[len(kept) + read :]
         if self._after_return and data.startswith(b"\n", len(kept)):
             del data[len(kept)]
         self._after_return = data.endswith(b"\r")
         return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+    def _fill(self, room: memoryview) -> int:
+        """All of the room, unless the text ends or a pipe stalls: what a slow aligner has written should not wait."""
+        if self._pipe is None:
+            return self._stream.readinto(room)
+        filled, deadline, self._stalled = 0, time.monotonic() + _PIPE_PATIENCE, False
+        while filled < len(room) and not self._stalled and (piece := self._stream.read1(len(room) - filled)):
+            room[filled : filled + len(piece)] = piece
+            filled += len(piece)
+            self._stalled = not select.select([self._pipe], [], [], max(deadline - time.monotonic(), 0))[0]
+        return filled
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:

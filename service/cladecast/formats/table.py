@@ -113,7 +113,7 @@ def map_tables(
             return chunk.source, 0, error
 
     lines_before = 0
-    for source, lines, result in map_in_order(scan_and_work, chunks):
+    for source, lines, result in map_in_order(scan_and_work, chunks, lambda chunk: chunk.stalled):
         if isinstance(result, RowError):
             raise InputError(f"{source}, line {lines_before + result.line}: {result.cause}")
         lines_before += lines
