@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from cladecast.core.arrays import Bytes, Floats, Ints, Nodes
+from cladecast.core.arrays import Bytes, Floats, Ints, Nodes, take_groups, take_optional
 
 
 class Reason(IntEnum):
@@ -43,6 +43,13 @@ class Calls:
 
     def __len__(self) -> int:
         return len(self.nodes)
+
+    def take(self, reads: Ints) -> "Calls":
+        columns = {name: take_optional(column, reads) for name, column in vars(self).items() if "optima" not in name}
+        if self.optima is not None and self.optima_offsets is not None:
+            columns["optima_offsets"], places = take_groups(self.optima_offsets, reads)
+            columns["optima"] = self.optima[places]
+        return Calls(**columns)  # type: ignore[arg-type]
 
     def reason_counts(self) -> Ints:
         """Indexed by `Reason`."""
