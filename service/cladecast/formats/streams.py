@@ -64,7 +64,7 @@ class TextStream:
 
     def __init__(self, raw: BinaryIO, source: str) -> None:
         self.source = source
-        with self._reading():
+        with decompressing(self.source):
             self._stream = cast(io.BufferedIOBase, xopen(raw, "rb", threads=0))
         self._pipe = None if raw.seekable() else raw
         self._ended = self._stalled = self._after_return = False
@@ -109,7 +109,7 @@ class TextStream:
             raise InputError(f"{self.source} has a line or a read of more than {MAX_UNCUT_BYTES >> 20} MiB")
         data = bytearray(len(kept) + size)
         data[: len(kept)] = kept
-        with self._reading():
+        with decompressing(self.source):
             read = self._fill(memoryview(data)[len(kept) :])
         self._ended = read < size and not self._stalled
         del data[len(kept) + read :]
@@ -129,12 +129,13 @@ class TextStream:
             self._stalled = not select.select([self._pipe], [], [], max(deadline - time.monotonic(), 0))[0]
         return filled
 
-    @contextlib.contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # Each decompressor has error types of its own.
-            raise InputError(f"{self.source} is truncated or damaged: {error}") from error
+
+@contextlib.contextmanager
+def decompressing(source: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Each decompressor has error types of its own.
+        raise InputError(f"{source} is truncated or damaged: {error}") from error
 
 
 @contextlib.contextmanager
