@@ -1,8 +1,11 @@
 from pathlib import Path
 
 import click
+import numpy as np
 
 from cladecast.cli.options import EXISTING_FILE, option
+from cladecast.core.arrays import NO_NODE
+from cladecast.core.references import References
 from cladecast.formats.index_file import save_index
 from cladecast.formats.taxonomy import build_index
 
@@ -12,7 +15,21 @@ from cladecast.formats.taxonomy import build_index
 @option("--map", "maps", type=EXISTING_FILE, multiple=True, help="A table of references and their taxids. Repeatable.")
 @option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The index to write.")
 def index(taxonomy: Path, maps: tuple[Path, ...], output: Path) -> None:
-    """Preprocess TAXONOMY: an NCBI taxdump (folder or archive) or a lineage table."""
+    """Preprocess TAXONOMY: an NCBI taxdump (folder or archive), or a table or FASTA file of lineages."""
+    if output.exists() and any(output.samefile(given) for given in (taxonomy, *maps)):
+        raise click.UsageError(f"the index would overwrite its input {output}; give -o another name")
     built = build_index(taxonomy, maps)
     fingerprint = save_index(built, output)
-    click.echo(f"{output}: {built.tree.size:,} taxa, {built.references.keys.size:,} references, {fingerprint}", err=True)
+    counts = f"{built.tree.size:,} taxa, {built.references.keys.size:,} references"
+    click.echo(f"{output}: {counts}, fingerprint {fingerprint}", err=True)
+    if warning := _warning(built.references):
+        click.echo(warning, err=True)
+
+
+def _warning(references: References) -> str:
+    if references.keys.size == 0:
+        return "Only hits that carry taxids will resolve. Add --map for hits that name references."
+    if len(unknown := np.flatnonzero(references.nodes == NO_NODE)):
+        examples = ", ".join(repr(references.keys.text(row)) for row in unknown[:3])
+        return f"{len(unknown):,} references, such as {examples}, name no taxon of this taxonomy and will not resolve."
+    return ""

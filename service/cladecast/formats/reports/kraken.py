@@ -19,7 +19,7 @@ def kraken_report(profile: Profile, taxonomy: Taxonomy, by: Measure = "reads") -
     nodes, totals, directs = clade_amounts(profile, by, taxonomy.tree)
     labels, is_domain = labels_of(nodes, taxonomy), taxonomy.ancestors_at("domain", nodes) == nodes
     children = defaultdict(list)
-    for row in totals.argsort(kind="stable").tolist():  # The largest clade is stacked last, to be written first.
+    for row in (-totals).argsort(kind="stable").tolist():
         if nodes[row] != ROOT:
             children[taxonomy.tree.parents[nodes[row]]].append(row)
 
@@ -28,7 +28,7 @@ def kraken_report(profile: Profile, taxonomy: Taxonomy, by: Measure = "reads") -
         row, depth, letter, distance = stack.pop()
         code, taxid = f"{letter}{distance or ''}", taxonomy.taxids[nodes[row]]
         lines.append(_line(whole, totals[row], directs[row], code, taxid, "  " * depth + labels[row]))
-        for child in children[nodes[row]]:
+        for child in reversed(children[nodes[row]]):
             own = "D" if is_domain[child] else _LETTERS.get(taxonomy.rank(nodes[child]))
             stack.append((child, depth + 1, own or letter, 0 if own else distance + 1))
     return "".join(lines).encode()

@@ -1,39 +1,47 @@
 """Taxonomies and reference maps, as their publishers write them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from cladecast.core.arrays import Nodes, offsets_of
 from cladecast.core.index import Index
-from cladecast.core.numbers import parse_whole_numbers
+from cladecast.core.references import References
 from cladecast.core.strings import Strings
-from cladecast.core.taxonomy import TaxonRows, Taxonomy
-from cladecast.formats.streams import open_text
-from cladecast.formats.table import map_tables
+from cladecast.core.taxonomy import Taxonomy
+from cladecast.errors import InputError
+from cladecast.formats.taxonomy.listing import NamedTaxids
+from cladecast.formats.taxonomy.maps import read_map
+from cladecast.formats.taxonomy.tables import read_taxonomy_table
+from cladecast.formats.taxonomy.taxdump import is_taxdump, read_taxdump
 
 
-def build_index(source: Path, maps: Sequence[Path]) -> Index:
-    def read(path, work):
-        with open_text(path) as text:
-            return list(map_tables(work, text.chunks()))
+def build_index(source: Path, maps: Sequence[Path] = ()) -> Index:
+    """From a taxdump (folder or archive) or a taxonomy table, and any maps of references to its taxa."""
+    taxonomy, references, aliases = _read_taxonomy(source, bool(maps))
+    listed = [(references.names.packed(), taxonomy.nodes_of(references.taxids))]
+    if not maps:
+        return Index.build(taxonomy, *listed[0])
+    by_alias = References.build(aliases.names.packed(), taxonomy.nodes_of(aliases.taxids), taxonomy.tree)
+    return Index.build(taxonomy, *_gather(chain(listed, *(read_map(path, taxonomy, by_alias) for path in maps))))
 
-    def dump(name, work):
-        return [part for path in sorted(source.glob(f"{name}.dmp*"))[:1] for part in read(path, work)]
 
-    def scientific(t):
-        t = t.take(t.column(6).equals("scientific name"))
-        return t.whole_numbers(0, "taxid"), t.column(2, trim=False)
+def _read_taxonomy(source: Path, has_maps: bool) -> tuple[Taxonomy, NamedTaxids, NamedTaxids]:
+    listing = read_taxdump(source) if is_taxdump(source) else read_taxonomy_table(source, has_maps)
+    try:
+        return Taxonomy.from_rows(listing.rows), listing.references, listing.aliases
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
 
-    none = np.empty(0, np.int64)
-    ids, parents, ranks = zip(*dump("nodes", lambda t: (t.whole_numbers(0, "id"), t.whole_numbers(2, "id"), t.column(4))))
-    named, names = zip(*dump("names", scientific))
-    old, new = zip((none, none), *dump("merged", lambda t: (t.whole_numbers(0, "id"), t.whole_numbers(2, "id"))))
-    ids, named = np.concatenate(ids), np.concatenate(named)
-    order = np.argsort(named, kind="stable")
-    names = Strings.concatenate(names).take(order[np.searchsorted(named[order], ids)])
-    rows = TaxonRows(ids, np.concatenate(parents), Strings.concatenate(ranks), names, np.concatenate(old), np.concatenate(new))
-    taxonomy = Taxonomy.from_rows(rows)
-    parts = [p for path in maps for p in read(path, lambda t: (t.column(0).packed(), parse_whole_numbers(t.column(1))))]
-    taxids = np.concatenate([none, *(p[1] for p in parts)])
-    return Index.build(taxonomy, Strings.concatenate([p[0] for p in parts]), taxonomy.nodes_of(taxids))
+
+def _gather(parts: Iterable[tuple[Strings, Nodes]]) -> tuple[Strings, Nodes]:
+    """Buffers grow in place, where a list of parts and their concatenation would hold everything twice."""
+    data, sizes, nodes = bytearray(), bytearray(), bytearray()
+    for names, part_nodes in parts:
+        data += names.data.data
+        sizes += names.sizes.astype(np.int32).data
+        nodes += part_nodes.data
+    offsets = offsets_of(np.frombuffer(sizes, np.int32))
+    return Strings.from_offsets(np.frombuffer(data, np.uint8), offsets), np.frombuffer(nodes, np.int32)

@@ -1,0 +1,92 @@
+"""Tables of an id, its parent's id and maybe a rank and a name. The ids may be any text."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cladecast.core.arrays import Flags, Ints
+from cladecast.core.numbers import parse_whole_numbers
+from cladecast.core.strings import Strings
+from cladecast.core.taxonomy import MAJOR_RANKS, TaxonRows
+from cladecast.errors import InputError
+from cladecast.formats.table import Table
+from cladecast.formats.taxonomy.listing import (
+    NO_TAXIDS,
+    ROOT_TAXID,
+    Listing,
+    NamedTaxids,
+    invent_taxids,
+    names_for,
+    with_root,
+)
+from cladecast.formats.taxonomy.sheets import Sheet
+
+_NO_PARENT = ("", "0", "-", "-1", "NA", "N/A", "None", "NULL", "null")
+_ABSENT = 1 << 30
+"""The position of a column that the table lacks."""
+
+
+def read_parents(whole: Sheet, has_maps: bool) -> Listing | None:
+    if not (layout := _by_header(whole) or _by_content(whole)):
+        return None
+    sheet, columns = layout
+
+    def work(table: Table) -> list[Strings]:
+        table.refuse(table.column(columns[0]).sizes == 0, lambda _: "the row has no id")
+        return [table.column(column).packed() for column in columns]
+
+    ids, parent_ids, ranks, names = (Strings.concatenate(column) for column in zip(*sheet.read(work), strict=True))
+    is_top = Strings.of(_NO_PARENT).find(parent_ids) >= 0
+    numbered = ids.all_digits().all() and parent_ids.take(~is_top).all_digits().all()
+    if numbered:
+        own, parents = parse_whole_numbers(ids), np.where(is_top, 0, parse_whole_numbers(parent_ids))
+    else:
+        own, parents = _number(ids, parent_ids, is_top, sheet.text.source)
+    taxids, all_parents, ranks = with_root(own, parents, ranks)
+    all_names = names_for(taxids, all_parents, [NamedTaxids(names, own), NamedTaxids(ids, own)])
+    rows = TaxonRows(taxids, all_parents, ranks, all_names, NO_TAXIDS, NO_TAXIDS)
+    if numbered:
+        return Listing(rows)
+    leaves = ~np.isin(own, parents) & (not has_maps)
+    return Listing(rows, NamedTaxids(ids.take(leaves), own[leaves]), NamedTaxids(ids, own))
+
+
+def _by_header(whole: Sheet) -> tuple[Sheet, list[int]] | None:
+    def names_a_parent(labels: list[str]) -> bool:
+        return len(labels) > 1 and any(label.startswith("parent") for label in labels)
+
+    if not (sheet := whole.under_header(names_a_parent)) or sheet.header.line > 20 or not sheet.data_rows:
+        return None
+
+    def find(wanted: Callable[[str], bool]) -> int:
+        return next((column for column, label in enumerate(sheet.header.labels) if wanted(label)), _ABSENT)
+
+    parent = find(lambda label: label.startswith("parent"))
+    rank = find(lambda label: label.endswith("rank"))
+    name = find(lambda label: "name" in label and "parent" not in label)
+    own = find(lambda label: label.endswith(("id", "child", "node", "taxon")) and "parent" not in label)
+    return sheet, [int(parent == 0) if own == _ABSENT else own, parent, rank, name]
+
+
+def _by_content(whole: Sheet) -> tuple[Sheet, list[int]] | None:
+    """It has ranks in the third or fourth column, or else most of its parents are among its ids."""
+    ids = {row.cell(0) for row in whole.data_rows}
+    ranked = [sum(row.cell(column).lower() in MAJOR_RANKS for row in whole.data_rows) for column in (2, 3)]
+    if not (any(ranked) or whole.mostly(lambda row: row.cell(1) in ids and row.cell(1) != row.cell(0))):
+        return None
+    only_names = not any(ranked) and whole.mostly(lambda row: len(row.cells) < 4)
+    sheet = whole.from_first(lambda row: len(row.cells) > 1)
+    return sheet and (sheet, [0, 1, 3, 2] if only_names or ranked[1] > ranked[0] else [0, 1, 2, 3])
+
+
+def _number(ids: Strings, parent_ids: Strings, is_top: Flags, source: str) -> tuple[Ints, Ints]:
+    """Taxids for ids that are text. A single parent without a row is the root."""
+    firsts, positions = np.unique(ids.first_rows(), return_inverse=True)
+    own = invent_taxids(ids.take(firsts), set())[positions]
+    if is_top.sum() == 1:
+        own[is_top] = ROOT_TAXID
+    parent_rows = ids.find(parent_ids)
+    missing = sorted(set(parent_ids.take((parent_rows < 0) & ~is_top).to_list()))
+    if missing and (len(missing) > 1 or (is_top | (parent_rows == firsts[positions])).any()):
+        raise InputError(f"{source} has orphans: the parent {missing[0]!r} has no row; is the file complete?")
+    return own, np.where(parent_rows < 0, 0, own[parent_rows])
