@@ -17,7 +17,7 @@ SAM_SUFFIXES = (".bam", ".ubam", ".sam")
 
 _ILLUMINA_MATE = re.compile(r"([12]):[YN]:")
 _KEPT_TAGS = ("RG", "st", "BC")
-_GROUP_TAGS = ("SM", "al", "LB")
+_GROUP_TAGS = ("SM", "al", "LB", "PU")
 
 
 class Sequence(NamedTuple):

@@ -1,0 +1,1 @@
+"""From a sequencer's files, or an aligner's, to batches of reads with their hits."""
