@@ -9,7 +9,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 
-from cladecast.kafka.cluster import PATIENCE, TROUBLE
+from cladecast.kafka.cluster import PATIENCE
 from cladecast.kafka.settings import KafkaSettings
 
 _FIRST_LOOK = 2048
@@ -43,17 +43,19 @@ async def consumer(kafka: KafkaSettings, **overrides: Any) -> AsyncIterator[AIOK
             await client.start()
         yield client
     finally:
-        with contextlib.suppress(*TROUBLE):
-            async with asyncio.timeout(_CLOSING):
-                await client.stop()
+        # In a task of its own, since `stop` lets out the cancellation of any of its tasks that had not yet begun.
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(client.stop(), return_exceptions=True), _CLOSING)
         # A stop that failed or timed out leaves these running.
         if client._fetcher:
             client._fetcher._fetch_task.cancel()
         await client._client.close()
 
 
-async def read_latest(kafka: KafkaSettings, kind: str, keys: Collection[bytes]) -> dict[bytes, bytes | None]:
-    """The last committed value of each key that a topic of one partition has. Fence the keys' writers first.
+async def read_latest(
+    kafka: KafkaSettings, kind: str, keys: Collection[bytes] | None = None
+) -> dict[bytes, bytes | None]:
+    """The last committed value of these keys, or of all, in a topic of one partition. Fence the keys' writers first.
 
     It reads backwards from the end, so the time does not grow with the topic. It waits for every transaction that is
     open at the call, since any of them would hide the committed records behind it.
@@ -68,7 +70,7 @@ async def read_latest(kafka: KafkaSettings, kind: str, keys: Collection[bytes]) 
     async with consumer(kafka, fetch_max_wait_ms=10) as client:
         client.assign([partition])
         span = _FIRST_LOOK
-        while end > first and len(found) < len(keys):
+        while end > first and (keys is None or len(found) < len(keys)):
             start = max(first, end - span)
             found = await _read_span(client, partition, start, end, keys) | found
             end, span = start, 4 * span
@@ -80,14 +82,15 @@ async def _end(client: AIOKafkaConsumer, partition: TopicPartition) -> int:
 
 
 async def _read_span(
-    client: AIOKafkaConsumer, partition: TopicPartition, start: int, end: int, keys: Collection[bytes]
+    client: AIOKafkaConsumer, partition: TopicPartition, start: int, end: int, keys: Collection[bytes] | None
 ) -> dict[bytes, bytes | None]:
     found = {}
     client.seek(partition, start)
     async with asyncio.timeout(3 * PATIENCE) as patience:
         while start < end:
             polled = await client.getmany(timeout_ms=20)
-            found |= {record.key: record.value for record in polled.get(partition, ()) if record.key in keys}
+            records = polled.get(partition, ())
+            found |= {record.key: record.value for record in records if keys is None or record.key in keys}
             if (position := await client.position(partition)) > start:
                 start = position
                 patience.reschedule(asyncio.get_running_loop().time() + 3 * PATIENCE)

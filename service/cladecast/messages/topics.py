@@ -36,6 +36,7 @@ TOPICS = {
     "alerts": Topic(Alert, "[run, sample, taxid]", _kept(365), single=True),
     "settings": Topic(None, config=_COMPACTED, single=True),
     "state": Topic(None, config=_COMPACTED | {"delete.retention.ms": _DAY_MS // 24}, single=True),
+    "receipts": Topic(None, config=_COMPACTED, single=True),
     "feeds": Topic(None, config=_COMPACTED, single=True),
     "fed": Topic(None, config={"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1}, single=True),
 }
