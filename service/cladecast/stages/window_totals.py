@@ -1,0 +1,100 @@
+"""Adding up the windows topic, where each key's latest value replaces the one before."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import orjson
+
+from cladecast.core.arrays import Ints
+from cladecast.messages.models import Sample, Window
+from cladecast.settings import Method
+
+_Label = TypeVar("_Label", int, str)
+_PAIR_BYTES = 16
+
+
+class _Part(NamedTuple):
+    """One key's value. It is packed, since a long run has hundreds of thousands."""
+
+    start: int
+    taxa: bytes
+    """Pairs of a taxid and its reads."""
+    labels: bytes
+    """The ranks and the reasons, as JSON."""
+
+    @classmethod
+    def of(cls, window: Window) -> "_Part":
+        pairs = np.array([list(window.taxa), list(window.taxa.values())], np.int64).T
+        # orjson's own bytes hold on to a kilobyte of buffer.
+        return cls(window.start, pairs.tobytes(), bytes(memoryview(orjson.dumps([window.ranks, window.unassigned]))))
+
+    def unpack(self) -> tuple[dict[int, int], dict[str, int], dict[str, int]]:
+        ranks, unassigned = orjson.loads(self.labels)
+        return dict(np.frombuffer(self.taxa, np.int64).reshape(-1, 2).tolist()), ranks, unassigned
+
+
+class History(NamedTuple):
+    """A row for each taxon of each part of each window, in no order."""
+
+    starts: Ints
+    taxids: Ints
+    reads: Ints
+
+
+@dataclass
+class SampleWindows:
+    """A sample's counts over all its windows."""
+
+    method: Method
+    length: int
+    """Of a window, in milliseconds."""
+    taxa: Counter[int] = field(default_factory=Counter)
+    ranks: Counter[str] = field(default_factory=Counter)
+    unassigned: Counter[str] = field(default_factory=Counter)
+    parts: dict[bytes, _Part] = field(default_factory=dict, repr=False)
+
+    @property
+    def reads(self) -> int:
+        return self.taxa.total()
+
+    def history(self) -> History:
+        starts, taxa, _ = zip(*self.parts.values(), strict=True)
+        taxids, reads = np.frombuffer(b"".join(taxa), np.int64).reshape(-1, 2).T
+        return History(np.repeat(starts, np.fromiter(map(len, taxa), np.int64) // _PAIR_BYTES), taxids, reads)
+
+    def count(self, sign: int, taxa: dict[int, int], ranks: dict[str, int], unassigned: dict[str, int]) -> None:
+        _shift(self.taxa, taxa, sign)
+        _shift(self.ranks, ranks, sign)
+        _shift(self.unassigned, unassigned, sign)
+
+
+class WindowTotals:
+    def __init__(self) -> None:
+        self.samples: dict[Sample, SampleWindows] = {}
+
+    def add(self, key: bytes, window: Window) -> None:
+        sample = Sample(window.run, window.sample)
+        if (totals := self.samples.get(sample)) is None:
+            totals = self.samples[sample] = SampleWindows(window.method, window.end - window.start)
+        if replaced := totals.parts.get(key):
+            totals.count(-1, *replaced.unpack())
+        totals.count(1, window.taxa, window.ranks, window.unassigned)
+        totals.parts[key] = _Part.of(window)
+
+    def remove(self, key: bytes) -> None:
+        """For a tombstone. Its key starts with the run and the sample."""
+        sample = Sample(*orjson.loads(key)[:2])
+        if (totals := self.samples.get(sample)) and (removed := totals.parts.pop(key, None)):
+            totals.count(-1, *removed.unpack())
+            if not totals.parts:
+                del self.samples[sample]
+
+
+def _shift(totals: Counter[_Label], counts: dict[_Label, int], sign: int) -> None:
+    for label, reads in counts.items():
+        if total := totals.get(label, 0) + sign * reads:
+            totals[label] = total
+        else:
+            totals.pop(label, None)
