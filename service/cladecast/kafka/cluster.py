@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import ssl
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
@@ -59,6 +59,14 @@ async def prepare(kafka: KafkaSettings) -> dict[str, int]:
         await admin.close()
 
 
+async def prepare_now(kafka: KafkaSettings) -> dict[str, int]:
+    """For a command that someone is waiting for: without a broker it fails, where a service would keep trying."""
+    try:
+        return await prepare(kafka)
+    except TROUBLE as error:
+        raise CladecastError(f"{describe(error)}. Is Kafka running, and is --bootstrap right?") from error
+
+
 async def keep_trying(session: Callable[[], Awaitable[None]], stopping: asyncio.Event) -> None:
     """Run `session` until it returns. After trouble that may pass, it starts afresh; it must keep nothing in memory."""
     pause, clock = 0.1, asyncio.get_running_loop().time
@@ -74,6 +82,17 @@ async def keep_trying(session: Callable[[], Awaitable[None]], stopping: asyncio.
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(stopping.wait(), pause)
     return None
+
+
+async def together(steps: Iterable[Awaitable[object]]) -> None:
+    """The first failure stops the others, and is raised as it is."""
+    tasks = [asyncio.ensure_future(step) for step in steps]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def describe(error: BaseException) -> str:
