@@ -3,7 +3,7 @@
 import time
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from cladecast.core.taxonomy import MAX_TAXID
 from cladecast.settings import Method
@@ -25,6 +25,7 @@ Time = Annotated[Whole, Field(description="Milliseconds since 1970.")]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 TaxonCounts = Annotated[dict[int, int], Field(description="Reads by taxid, not summed up the tree; 0 is unassigned.")]
 Fingerprint = Annotated[str, Field(description="The fingerprint of the index.")]
+RejectKind = Literal["json", "field", "size", "samples"]
 _PER_HIT = Field(max_length=MAX_HITS, fail_fast=True)
 
 HIT_LISTS = ("refs", "taxids", "scores", "evalues", "identities", "coverages")
@@ -32,6 +33,13 @@ HIT_LISTS = ("refs", "taxids", "scores", "evalues", "identities", "coverages")
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
+
+
+def describe_faults(error: ValidationError) -> str:
+    return "; ".join(
+        f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+        for fault in error.errors(include_url=False, include_context=False, include_input=False)
+    )
 
 
 class Sample(NamedTuple):
@@ -67,6 +75,7 @@ class Hits(Message):
         None, description="Milliseconds since 1970, up to a day ahead. Default: the record's timestamp."
     )
     host: bool = Field(False, description="A host's read is counted, and appears in no per-read result.")
+    control: bool = Field(False, description="The read's sample is a negative control.")
 
     @field_validator("time")
     @classmethod
@@ -138,7 +147,7 @@ class Reject(Message):
     partition: int
     offset: int
     line: int = Field(description="Its place in the record, from 1.")
-    kind: Literal["json", "field", "size", "samples"]
+    kind: RejectKind
     cause: str
     size: int = Field(description="The line's length in bytes. Of a very long line, `data` holds only the start.")
     data: str = Field(description="The line's bytes.")
