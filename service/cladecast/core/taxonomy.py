@@ -136,6 +136,16 @@ def _look_up(sorted_keys: Ints, values: Ints32, keys: Ints) -> Ints32:
     return np.where(sorted_keys[positions] == keys, values[positions], np.int32(NO_NODE))
 
 
+def _rows_of(sorted_keys: Ints, keys: Ints) -> Ints32:
+    """NCBI's taxids are dense enough for a plain table, which is many times quicker than a search."""
+    rows, limit = np.arange(len(sorted_keys), dtype=np.int32), sorted_keys[-1] + 1
+    if limit > 4 * len(keys):
+        return _look_up(sorted_keys, rows, keys)
+    table = np.full(limit + 1, NO_NODE, np.int32)
+    table[sorted_keys] = rows
+    return table.take(keys, mode="clip")
+
+
 def _parent_rows(taxids: Ints, parent_taxids: Ints) -> tuple[Ints32, int]:
     if len(taxids) == 0:
         raise InputError("the taxonomy has no taxa")
@@ -144,7 +154,7 @@ def _parent_rows(taxids: Ints, parent_taxids: Ints) -> tuple[Ints32, int]:
     if len(repeated := taxids[1:][taxids[1:] == taxids[:-1]]):
         raise InputError(f"the taxonomy lists taxid {repeated[0]} more than once")
     parent_taxids = np.where(parent_taxids == 0, taxids, parent_taxids)
-    parents = _look_up(taxids, np.arange(len(taxids), dtype=np.int32), parent_taxids)
+    parents = _rows_of(taxids, parent_taxids)
     if len(orphans := np.flatnonzero(parents == NO_NODE)):
         raise InputError(
             f"taxid {taxids[orphans[0]]} is an orphan: its parent {parent_taxids[orphans[0]]} is not in the taxonomy "
@@ -181,7 +191,7 @@ def _code_ranks(ranks: Strings) -> tuple[tuple[str, ...], Bytes]:
         raise InputError(
             f"the taxonomy has {len(distinct):,} ranks; the limit is {MAX_RANKS}. Are its columns in order?"
         )
-    spelled = [ranks.text(row).strip().lower() or "no rank" for row in distinct]
+    spelled = [ranks.text(row).strip().lower() or "no rank" for row in distinct.tolist()]
     names = sorted(set(spelled))
     codes = np.zeros(ranks.size, np.uint8)
     codes[distinct] = [names.index(name) for name in spelled]

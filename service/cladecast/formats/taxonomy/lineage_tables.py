@@ -85,7 +85,7 @@ def _has_lineage(row: Row, column: int) -> bool:
 
 def _joined(table: Table, columns: Sequence[int]) -> Strings:
     pieces = [piece for column in columns for piece in (b"\t", table.column(column))]
-    return join(pieces[1:], len(table))  # type: ignore[arg-type]
+    return join(pieces[1:], len(table))
 
 
 def _read(sheet: Sheet, id_column: int, lineages: Callable[[Table], Strings]) -> tuple[Strings, list[str], Ints]:
@@ -130,7 +130,9 @@ def _read_silva_taxa(sheet: Sheet) -> Listing:
         paths, taxids = table.column(0).to_list(), table.whole_numbers(1, "taxid").tolist()
         return list(zip(paths, taxids, table.column(2).to_list(), strict=True))
 
-    taxa = [(tuple(path.rstrip(";").split(";")), *rest) for rows in sheet.read(work) for path, *rest in rows]
+    taxa = [
+        (tuple(path.rstrip(";").split(";")), taxid, rank) for rows in sheet.read(work) for path, taxid, rank in rows
+    ]
     ranks = {path: rank for path, _, rank in taxa}
     lineages = [lineage_of((ranks.get(path[: at + 1], "") for at in range(len(path))), path) for path, _, _ in taxa]
     return Listing(taxon_rows(lineages, zip(lineages, (taxid for _, taxid, _ in taxa), strict=True))[0])

@@ -1,7 +1,6 @@
 """What every taxonomy reader gives, and the steps that they share."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -63,10 +62,10 @@ def with_root(taxids: Ints, parents: Ints, ranks: Strings) -> tuple[Ints, Ints, 
     return np.append(taxids, root), np.append(np.where(tops, root, parents), root), ranks
 
 
-def names_for(taxids: Ints, parents: Ints, parts: Sequence[NamedTaxids]) -> Strings:
-    """Each taxon's first name in `parts`. One without a name is called `root`, or by its taxid."""
-    names = Strings.concatenate([part.names for part in parts])
-    named = np.concatenate([part.taxids for part in parts])
+def names_for(taxids: Ints, parents: Ints, names: Strings, named: Ints) -> Strings:
+    """Each taxon's first name; `named` are the names' taxids. One without a name is called `root`, or by its taxid."""
+    if np.array_equal(named, taxids) and names.sizes.all():
+        return names
     order = np.flatnonzero(names.sizes)
     order = order[np.argsort(named[order], kind="stable")]
     rows = np.append(order, -1)[np.searchsorted(named[order], taxids)]

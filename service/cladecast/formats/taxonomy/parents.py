@@ -43,7 +43,7 @@ def read_parents(whole: Sheet, has_maps: bool) -> Listing | None:
     else:
         own, parents = _number(ids, parent_ids, is_top, sheet.text.source)
     taxids, all_parents, ranks = with_root(own, parents, ranks)
-    all_names = names_for(taxids, all_parents, [NamedTaxids(names, own), NamedTaxids(ids, own)])
+    all_names = names_for(taxids, all_parents, Strings.concatenate([names, ids]), np.tile(own, 2))
     rows = TaxonRows(taxids, all_parents, ranks, all_names, NO_TAXIDS, NO_TAXIDS)
     if numbered:
         return Listing(rows)
@@ -75,8 +75,8 @@ def _by_content(whole: Sheet) -> tuple[Sheet, list[int]] | None:
     if not (any(ranked) or whole.mostly(lambda row: row.cell(1) in ids and row.cell(1) != row.cell(0))):
         return None
     only_names = not any(ranked) and whole.mostly(lambda row: len(row.cells) < 4)
-    sheet = whole.from_first(lambda row: len(row.cells) > 1)
-    return sheet and (sheet, [0, 1, 3, 2] if only_names or ranked[1] > ranked[0] else [0, 1, 2, 3])
+    sheet = whole.from_first(lambda row: len(row.cells) > 1) or whole
+    return sheet, [0, 1, 3, 2] if only_names or ranked[1] > ranked[0] else [0, 1, 2, 3]
 
 
 def _number(ids: Strings, parent_ids: Strings, is_top: Flags, source: str) -> tuple[Ints, Ints]:

@@ -20,7 +20,8 @@ from cladecast.core.taxonomy import TaxonRows
 from cladecast.errors import InputError
 from cladecast.formats.streams import CHUNK_BYTES, TextStream, decompressing, open_text, plain_name
 from cladecast.formats.table import Table, with_tabs
-from cladecast.formats.taxonomy.listing import NO_TAXIDS, Listing, NamedTaxids, names_for, with_root
+from cladecast.formats.taxonomy.columns import gather
+from cladecast.formats.taxonomy.listing import Listing, names_for, with_root
 from cladecast.formats.taxonomy.sheets import Sheet
 
 _MEMBER = re.compile(r"(?!\.)(?P<prefix>|.*[._-])(?P<part>nodes|names|merged)\.dmp", re.IGNORECASE)
@@ -34,31 +35,23 @@ def is_taxdump(path: Path) -> bool:
 
 
 def read_taxdump(path: Path) -> Listing:
-    nodes: list[tuple[Ints, Ints, Strings]] = []
-    names: list[NamedTaxids] = []
-    merged = [(NO_TAXIDS, NO_TAXIDS)]
+    readers = {"nodes": (_nodes, 2), "names": (_names, 1), "merged": (_merged, 2)}
+    parts = {"merged": gather([], np.int64, np.int64)}
     sources: dict[str, str] = {}
     for part, text in _members(path):
         if sources.setdefault(part, text.source) != text.source:
             raise InputError(f"there are two taxdumps, {sources[part]} and {text.source}; give one")
-        sheet, stride = _sheet(text)
-        if part == "nodes":
-            nodes += sheet.read(partial(_nodes, stride))
-        elif part == "names":
-            names += sheet.read(partial(_names, stride))
-        else:
-            merged += sheet.read(partial(_merged, stride))
-    for part, found in ("nodes", nodes), ("names", names):
-        if not found:
+        (sheet, stride), (work, id_columns) = _sheet(text), readers[part]
+        parts[part] = gather(sheet.read(partial(work, stride)), *[np.int64] * id_columns)
+    for part in "nodes", "names":
+        if part not in parts or parts[part][0].size == 0:
             raise InputError(
                 f"{path} has no {part}.dmp, or an empty one. A taxdump needs nodes.dmp and names.dmp; "
                 "give a lineage table as a text file"
             )
-    columns = [np.concatenate([chunk[column] for chunk in nodes]) for column in (0, 1)]
-    taxids, parents, ranks = with_root(*columns, Strings.concatenate([chunk[2] for chunk in nodes]))
-    nodes.clear()
-    retired, successors = (np.concatenate(column) for column in zip(*merged, strict=True))
-    return Listing(TaxonRows(taxids, parents, ranks, names_for(taxids, parents, names), retired, successors))
+    (ranks, (taxids, parents)), (names, (named,)) = parts["nodes"], parts["names"]
+    taxids, parents, ranks = with_root(taxids, parents, ranks)
+    return Listing(TaxonRows(taxids, parents, ranks, names_for(taxids, parents, names, named), *parts["merged"][1]))
 
 
 def _sheet(text: TextStream) -> tuple[Sheet, int]:
@@ -72,19 +65,19 @@ def _sheet(text: TextStream) -> tuple[Sheet, int]:
     return sheet.from_first(lambda row: row.cell(0).isdecimal()) or sheet, stride
 
 
-def _nodes(stride: int, table: Table) -> tuple[Ints, Ints, Strings]:
+def _nodes(stride: int, table: Table) -> tuple[Strings, Ints, Ints]:
     taxids, parents = table.whole_numbers(0, "taxid"), table.whole_numbers(stride, "parent's taxid")
-    return taxids, parents, table.column(2 * stride).packed()
+    return table.column(2 * stride).packed(), taxids, parents
 
 
-def _names(stride: int, table: Table) -> NamedTaxids:
+def _names(stride: int, table: Table) -> tuple[Strings, Ints]:
     kinds = table.column(3 * stride)
     table = table.take(kinds.equals("scientific name") | (kinds.sizes == 0))
-    return NamedTaxids(table.column(stride, trim=stride == 1).packed(), table.whole_numbers(0, "taxid"))
+    return table.column(stride, trim=stride == 1).packed(), table.whole_numbers(0, "taxid")
 
 
-def _merged(stride: int, table: Table) -> tuple[Ints, Ints]:
-    return table.whole_numbers(0, "old taxid"), table.whole_numbers(stride, "new taxid")
+def _merged(stride: int, table: Table) -> tuple[Strings, Ints, Ints]:
+    return Strings.of([]), table.whole_numbers(0, "old taxid"), table.whole_numbers(stride, "new taxid")
 
 
 def _match(name: str) -> re.Match[str] | None:
