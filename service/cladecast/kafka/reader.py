@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator, Collection
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 
@@ -72,7 +72,8 @@ async def read_latest(
         span = _FIRST_LOOK
         while end > first and (keys is None or len(found) < len(keys)):
             start = max(first, end - span)
-            found = await _read_span(client, partition, start, end, keys) | found
+            records = read_span(client, partition, start, end)
+            found = {r.key: r.value async for batch in records for r in batch if keys is None or r.key in keys} | found
             end, span = start, 4 * span
     return found
 
@@ -81,17 +82,15 @@ async def _end(client: AIOKafkaConsumer, partition: TopicPartition) -> int:
     return int((await client.end_offsets([partition]))[partition])
 
 
-async def _read_span(
-    client: AIOKafkaConsumer, partition: TopicPartition, start: int, end: int, keys: Collection[bytes] | None
-) -> dict[bytes, bytes | None]:
-    found = {}
+async def read_span(
+    client: AIOKafkaConsumer, partition: TopicPartition, start: int, end: int
+) -> AsyncIterator[list[ConsumerRecord]]:
+    """The records from `start` up to `end`, and maybe some after it. Only this partition may be assigned."""
     client.seek(partition, start)
-    async with asyncio.timeout(3 * PATIENCE) as patience:
-        while start < end:
-            polled = await client.getmany(timeout_ms=20)
-            records = polled.get(partition, ())
-            found |= {record.key: record.value for record in records if keys is None or record.key in keys}
-            if (position := await client.position(partition)) > start:
-                start = position
-                patience.reschedule(asyncio.get_running_loop().time() + 3 * PATIENCE)
-    return found
+    while start < end:
+        records = []
+        async with asyncio.timeout(3 * PATIENCE):
+            while (position := await client.position(partition)) == start:
+                records += (await client.getmany(timeout_ms=20)).get(partition, [])
+        start = position
+        yield records

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from cladecast.core.strings import Strings
-from cladecast.core.taxonomy import MAX_TAXID, TaxonRows, Taxonomy
+from cladecast.core.taxonomy import MAX_TAXID, Taxonomy, TaxonRows
 from cladecast.messages.models import Taxon
 
 

@@ -1,0 +1,32 @@
+// Watchlist findings, the gravest first.
+
+import { h } from "cladecast/dom.js";
+import { plural } from "cladecast/format.js";
+import { sampleKey, sampleLink, sampleOf } from "cladecast/state.js";
+import { badge, card, note } from "cladecast/widgets.js";
+
+function item(alert) {
+  const sample = sampleOf(alert);
+  const link = { id: `alert-${sampleKey(sample)}-${alert.taxid}`, href: sampleLink(sample, alert.taxid) };
+  const evidence = [plural(alert.reads, "read"), alert.ambiguous_reads > 0 && `, ${plural(alert.ambiguous_reads, "ambiguous read")}`];
+  return h("li", { class: alert.level },
+    badge(alert.level),
+    h("div", {},
+      h("a", link, h("b", {}, alert.name), " in ", h("bdi", {}, alert.sample)),
+      alert.run !== "" && h("span", { class: "run" }, alert.run),
+      h("span", { class: "evidence" }, evidence),
+      alert.control && badge("control"),
+      alert.control_reads > 0 && h("span", { class: "badge flagged" }, `⚑ ${plural(alert.control_reads, "read")} in the negative controls`),
+      note(alert.note)));
+}
+
+export function alertCard(alerts) {
+  const raised = alerts.filter((alert) => alert.level !== "cleared");
+  const cleared = alerts.filter((alert) => alert.level === "cleared");
+  const levels = ["detected", "possible"].map((level) => `${alerts.filter((alert) => alert.level === level).length} ${level}`);
+  return card("alerts", "Alerts", note(raised.length > 0 ? levels.join(", ") : "None. Only a taxon on the watchlist can raise one."),
+    h("ul", { class: "alerts" }, raised.map(item)),
+    cleared.length > 0 && h("details", {},
+      h("summary", {}, `${cleared.length} cleared by later reads`),
+      h("ul", { class: "alerts" }, cleared.map(item))));
+}
