@@ -1,0 +1,101 @@
+"""What the batch stage has to say."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cladecast.core.arrays import Ints
+from cladecast.core.calls import UNASSIGNED_REASONS, Calls
+from cladecast.core.hits import HitBatch
+from cladecast.core.index import Index
+from cladecast.core.profile import Profile as Counts
+from cladecast.core.strings import Strings
+from cladecast.formats.blob import pack_arrays, unpack_arrays
+from cladecast.messages.encoding import encode_assignments
+from cladecast.messages.models import Sample
+from cladecast.messages.reads import Reads, Records
+from cladecast.messages.refinement import Alert, Profile
+from cladecast.settings import Method
+from cladecast.stages.batches import SampleMethod
+from cladecast.stages.store import PUBLISHED, Part, StoredSample
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Reads whose answer is new or has changed. None is a host's."""
+
+    sample: Sample
+    method: Method
+    revision: int
+    reads: Strings
+    times: Ints
+    calls: Calls
+    moved: int = 0
+    """How many had another taxon before."""
+
+    def records(self, index: Index) -> Records:
+        size = self.reads.size
+        names = HitBatch(self.reads, np.zeros(size + 1, np.int64), Strings.of([]))
+        reads = Reads(names, [self.sample], np.zeros(size, np.int64), self.times)
+        return encode_assignments(reads, self.calls, index, self.method, revision=self.revision)
+
+
+@dataclass(frozen=True)
+class SampleProfile:
+    sample: Sample
+    method: SampleMethod
+    revision: int
+    control: bool
+    counts: Counts
+    reasons: Ints
+    """The reads of each `Reason`."""
+
+    @staticmethod
+    def kind(method: SampleMethod) -> str:
+        return f"{PUBLISHED}profile/{method}"
+
+    @classmethod
+    def from_part(cls, stored: StoredSample, method: SampleMethod, part: Part) -> "SampleProfile":
+        arrays = unpack_arrays(part.data)
+        revision, reasons = int(arrays.pop("revision")[0]), arrays.pop("reasons")
+        return cls(stored.sample, method, revision, stored.control, Counts(**arrays), reasons)
+
+    def part(self, sample: int) -> Part:
+        arrays = vars(self.counts) | {"revision": np.array([self.revision]), "reasons": self.reasons}
+        return Part(sample, self.kind(self.method), 0, self.reads, pack_arrays(arrays))
+
+    @property
+    def reads(self) -> int:
+        return int(self.counts.reads.sum())
+
+    @property
+    def unassigned(self) -> dict[str, int]:
+        return {reason.label: int(self.reasons[reason]) for reason in UNASSIGNED_REASONS if self.reasons[reason]}
+
+    def message(self, index: Index) -> Profile:
+        taxids = index.taxonomy.taxids_of(self.counts.nodes).tolist()
+        return Profile(
+            run=self.sample.run,
+            sample=self.sample.name,
+            method=self.method,
+            revision=self.revision,
+            reads=self.reads,
+            taxa=dict(zip(taxids, self.counts.reads.tolist(), strict=True)),
+            bases={taxid: bases for taxid, bases in zip(taxids, self.counts.bases.tolist(), strict=True) if bases},
+            unassigned=self.unassigned,
+            control=self.control,
+            index=index.fingerprint,
+        )
+
+
+@dataclass
+class Update:
+    """To be published whole or not at all."""
+
+    changes: list[Changes] = field(default_factory=list)
+    profiles: list[SampleProfile] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
+    token: str = ""
+    """Names this update and no other."""
+    revision: int = 0
+    """No result so far has a greater one."""
