@@ -9,15 +9,12 @@ from cladecast.cli.progress import progress_bar
 from cladecast.cli.reports import ReportSettings, write_reports
 from cladecast.core.assigner import Assigner, Resolution
 from cladecast.core.calls import UNASSIGNED_REASONS
-from cladecast.errors import InputError
 from cladecast.formats.assignments import table_header
 from cladecast.formats.hits import HitsFile, ReadingSettings, sample_names
 from cladecast.formats.index_file import open_index
 from cladecast.formats.streams import write_whole
 from cladecast.settings import MethodSettings
 from cladecast.stages.files import Totals, assign_file
-
-_ENOUGH_HITS_TO_JUDGE = 100
 
 
 @click.command()
@@ -53,22 +50,16 @@ def assign(
 def _assign_samples(
     samples: dict[str, Path], reading: ReadingSettings, assigner: Assigner, table: BinaryIO, *, allow_unknown: bool
 ) -> dict[str, Totals]:
-    def judge(resolution: Resolution, where: str = "") -> None:
-        if resolution.mostly_unknown and not allow_unknown:
-            raise InputError(
-                f"{where}{resolution}. Build the index with the map of the references that you aligned to "
-                "(`cladecast index --map`), name a column of taxids with --columns, or go on with --allow-unknown"
-            )
-
     totals = {}
     table.write(table_header(assigner.settings.method))
     with progress_bar(list(samples.values())) as advance:
         for sample, path in samples.items():
             with HitsFile(path, reading, advance) as hits:
                 totals[sample] = assign_file(hits, assigner, sample, table)
-            if totals[sample].resolution.hits >= _ENOUGH_HITS_TO_JUDGE:
-                judge(totals[sample].resolution, f"{hits.source}: ")
-    judge(sum((part.resolution for part in totals.values()), Resolution()))
+            if not allow_unknown:
+                totals[sample].resolution.require_known(f"{hits.source}: ", more_to_come=True)
+    if not allow_unknown:
+        sum((part.resolution for part in totals.values()), Resolution()).require_known()
     return totals
 
 

@@ -13,10 +13,12 @@ from cladecast.core.index import Index
 from cladecast.core.lca import lca_calls
 from cladecast.core.tango import tango_calls
 from cladecast.core.taxonomy import Taxonomy
+from cladecast.errors import InputError
 from cladecast.settings import MethodSettings
 
 _IGNORED_BY_DEFAULT = {12908: "unclassified sequences", 28384: "other sequences"}
 _EXAMPLES = 3
+_ENOUGH_HITS_TO_JUDGE = 100
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,13 @@ class Resolution:
     @property
     def mostly_unknown(self) -> bool:
         return 2 * self.unknown > self.hits
+
+    def require_known(self, where: str = "", *, more_to_come: bool = False) -> None:
+        if self.mostly_unknown and not (more_to_come and self.hits < _ENOUGH_HITS_TO_JUDGE):
+            raise InputError(
+                f"{where}{self}. Build the index with the map of the references that you aligned to "
+                "(`cladecast index --map`), name a column of taxids with --columns, or go on with --allow-unknown"
+            )
 
     def __str__(self) -> str:
         return (

@@ -71,6 +71,8 @@ class Board:
     def __init__(self) -> None:
         self.state: Literal["loading", "following", "ended"] = "following"
         self.trouble = ""
+        self.viewed = 0.0
+        """When a visitor last asked for anything, by `time.monotonic`."""
         self.revision = 0
         self.taxa = KnownTaxa()
         self.windows = WindowTotals()

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import secrets
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 
 from aiohttp import hdrs, web
@@ -78,6 +79,7 @@ class _Site:
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.path != "/healthz":
             self._access.check(request)
+            self._views.board.viewed = time.monotonic()
         try:
             return await handler(request)
         except CladecastError as error:
