@@ -1,6 +1,7 @@
 """A progress bar over the bytes of some files."""
 
 import contextlib
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -15,5 +16,6 @@ def progress_bar(paths: Sequence[Path]) -> Iterator[Callable[[int], object]]:
     from tqdm import tqdm
 
     total = sum(path.stat().st_size for path in paths) if all(path.is_file() for path in paths) else None
-    with tqdm(total=total, unit="B", unit_scale=True, leave=False, dynamic_ncols=True) as bar:
+    width, height = shutil.get_terminal_size()  # Left to itself, tqdm draws nothing on a terminal of unknown size.
+    with tqdm(total=total, unit="B", unit_scale=True, leave=False, ncols=width - 1, nrows=height) as bar:
         yield bar.update

@@ -18,7 +18,7 @@ from cladecast.formats.table import RowError, Table, excerpt
 
 _SEMICOLON = ord(";")
 _NO_TAXID = ("", "N/A", "n/a", "NA", "*")
-_BLOCK_WITHOUT_HITS = re.compile(rb"# Query: *(\S+).*((?:\n# [DRI].*)*\n# 0 hits found)")
+_BLOCK_WITHOUT_HITS = re.compile(rb"# Query: *(\S+).*((?:\n# (?:Database|RID):.*)*\n# (?:0 hits|T?BLAST))")
 
 
 class Tabular(Dialect):
@@ -123,8 +123,8 @@ class Tabular(Dialect):
         """A file may lack its last newline, or end within a number. An e-value is never below 2^-bits."""
         if len(table) < 2 or not self._has("evalue", "bitscore") or self.columns["bitscore"] != table.widths[-1] - 1:
             return
-        least = -np.log2(np.maximum(self.numbers(table, "evalue"), 1e-180))
-        too_low = self.numbers(table, "bitscore") < least / 2
+        evalues = self.numbers(table, "evalue")
+        too_low = self.numbers(table, "bitscore") < -np.log2(np.where(evalues > 0, evalues, 1)) / 2
         if too_low[-1] and not too_low[:-1].any():
             table.fail(len(table) - 1, "the file is truncated: it ends within the bit score")
 
