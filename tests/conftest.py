@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 
 from cladecast.formats.index_file import open_index
 
+pytest_plugins = ["tests.broker"]
+
 SHARED = Path(__file__).parents[2] / "shared"
 TOY = Path(__file__).parent / "data" / "toy"
 

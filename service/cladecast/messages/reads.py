@@ -1,7 +1,7 @@
 """Batches as they cross the stream's edge: reads coming in, and records going out."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,18 +22,35 @@ class Reads:
     sample_of: Ints
     times: Ints
     """Event times: the read's own, or else when it was sent."""
+    controls: frozenset[Sample] = frozenset()
+    """The samples that are negative controls."""
 
     @classmethod
-    def of(cls, batch: HitBatch, sample: Sample) -> "Reads":
+    def of(cls, batch: HitBatch, sample: Sample, control: bool = False) -> "Reads":
         """Reads that have no time of their own take the present."""
         own = np.full(len(batch), -1) if batch.times is None else batch.times
-        return cls(batch, [sample], np.zeros(len(batch), np.int64), np.where(own < 0, now_ms(), own))
+        times, controls = np.where(own < 0, now_ms(), own), frozenset([sample] if control else [])
+        return cls(batch, [sample], np.zeros(len(batch), np.int64), times, controls)
 
     def __len__(self) -> int:
         return len(self.batch)
 
     def take(self, rows: Ints) -> "Reads":
         return replace(self, batch=self.batch.take(rows), sample_of=self.sample_of[rows], times=self.times[rows])
+
+
+@dataclass(frozen=True)
+class Polled:
+    """Consecutive records of one partition of the hits topic."""
+
+    partition: int
+    values: Strings
+    offsets: Ints
+    timestamps: Ints
+    next_offset: int
+    """Where to go on after them. Transactions' markers take offsets too, so it may lie well past the last."""
+    unopened: Mapping[int, str] = field(default_factory=dict)
+    """By offset, why an empty value stands for a whole batch of records."""
 
 
 class Records(NamedTuple):
