@@ -108,9 +108,9 @@ class RunFolder:
             return False
         return quiet >= LATE_SECONDS or not (self._faults or self._unlisted or self._missing_files())
 
-    def notice(self) -> str:
-        stuck = [fault.cause for fault in self._faults.values() if time.monotonic() - fault.since > QUIET_SECONDS]
-        return self._unlisted or (f"{len(stuck)} unreadable so far and not counted: {stuck[0]}" if stuck else "")
+    def notice(self, patience: float) -> str:
+        stuck = [fault.cause for fault in self._faults.values() if time.monotonic() - fault.since >= patience]
+        return self._unlisted or (f"Files not counted: {len(stuck)}. {stuck[0]}" if stuck else "")
 
     def close(self) -> dict[Path, str]:
         """Says what was left out. Gives the files that can no longer be waiting for their rest."""

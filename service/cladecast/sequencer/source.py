@@ -20,7 +20,7 @@ from cladecast.formats.sequences import is_unaligned
 from cladecast.messages.models import Sample
 from cladecast.messages.reads import Reads
 from cladecast.sequencer.aligner import Aligner
-from cladecast.sequencer.folder import RunFolder, is_sheet
+from cladecast.sequencer.folder import QUIET_SECONDS, RunFolder, is_sheet
 from cladecast.sequencer.host import Host, without_host_names
 from cladecast.sequencer.reads_files import Fed, ReadsFiles, UnreadableError
 from cladecast.sequencer.samples import Place, Samples
@@ -56,7 +56,7 @@ class Source:
         self.notice = ""
         """What a person should know now about the files."""
         self.run_ended = False
-        """Whether all that has arrived was given out, and every run has its final summary."""
+        """Whether all that has arrived was given out, and every run in a folder has its final summary."""
         self._settings, self._stopping = settings, threading.Event()
         self._folders = [RunFolder(path, output, failed=settings.failed) for path in paths if path.is_dir()]
         self._reads_paths = [path for path in paths if not path.is_dir() and is_unaligned(path)]
@@ -67,7 +67,7 @@ class Source:
         threads = settings.threads or os.cpu_count() or 1
         self._samples, self._host = Samples(settings), Host(settings.host, index, threads)
         unaligned = [path for path in paths if path not in self._hits_paths]
-        self._starting = bool(unaligned)
+        self._starting = bool(self._folders)
         if unaligned:
             if settings.reference is None:
                 raise InputError(f"{unaligned[0]} holds reads that are not aligned; give --reference FASTA")
@@ -97,6 +97,8 @@ class Source:
             yield from (_piece(reads, path) for reads in self._files.batches(Place.of(path)))
         if self._folders:
             yield from self._follow()
+        else:
+            self.run_ended = True
 
     def _aligner_output(self, path: Path, name: str) -> Iterator[Piece]:
         sample, used = self._samples.of_file(path, name), 0
@@ -115,15 +117,19 @@ class Source:
             self.run_ended &= not due
             for folder, path in due:
                 yield from self._take(folder, path)
-            self._starting &= not all(folder.caught_up for folder in self._folders) and not due
+            self._starting &= not all(folder.caught_up for folder in self._folders)
             self.run_ended = all(folder.summarised and folder.caught_up for folder in self._folders)
-            self.notice = " ".join(filter(None, (folder.notice() for folder in self._folders)))
+            self._update_notice(patience=QUIET_SECONDS)
             if once or all(folder.ended for folder in self._folders):
                 break
             if self._stopping.wait(max(POLL_SECONDS, polling)):
                 return
         for folder in self._folders:
             self.problems |= folder.close()
+        self._update_notice(patience=0)
+
+    def _update_notice(self, patience: float) -> None:
+        self.notice = " ".join(filter(None, (folder.notice(patience) for folder in self._folders)))
 
     def _take(self, folder: RunFolder, path: Path) -> Iterator[Piece]:
         try:

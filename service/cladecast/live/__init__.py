@@ -1,0 +1,1 @@
+"""Every stage and the page in one process, without a broker."""
