@@ -71,9 +71,12 @@ class Node:
         with self.log.open("w") as log:
             self.process = subprocess.Popen([*self.java, "kafka.Kafka", self.config], stdout=log, stderr=log)
 
-    def wait(self):
-        wait_for(lambda: self.process.poll() is not None or "Kafka Server started" in self.log.read_text(), 240)
+    def has_started(self):
         assert self.process.poll() is None, self.log.read_text()[-3000:]
+        return "Kafka Server started" in self.log.read_text()
+
+    def wait(self):
+        wait_for(self.has_started, 240)
 
     def start(self):
         self.launch()
@@ -144,23 +147,24 @@ class Topics:
         assert not any(outcomes), set(outcomes)
 
     def records(self, topic):
+        return list(self.stream(topic))
+
+    def stream(self, topic):
         """All that a read_committed subscriber sees now; nothing if the topic is missing."""
         extra = {"group.id": "unused", "enable.auto.commit": False, "enable.partition.eof": True}
         consumer = Consumer(self.config | extra | {"isolation.level": "read_committed", "fetch.wait.max.ms": 10})
         try:
             unread = set(consumer.list_topics(self.name(topic), timeout=60).topics[self.name(topic)].partitions)
             consumer.assign([TopicPartition(self.name(topic), number, OFFSET_BEGINNING) for number in unread])
-            records = []
             while unread:
                 record = consumer.poll(120)
                 assert record is not None, f"{topic} cannot be read"
                 if not record.error():
-                    records.append(record)
+                    yield record
                 elif record.error().code() == KafkaError._PARTITION_EOF:
                     unread.discard(record.partition())
                 else:
                     raise KafkaException(record.error())
-            return records
         finally:
             consumer.close()
 
