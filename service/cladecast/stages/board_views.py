@@ -148,7 +148,7 @@ class BoardViews:
         method, counts = next(iter(all_counts.items()), ("", _NO_COUNTS))
         reads = lineages.gather(counts)
         tips, assigned, judged = lineages.tips(reads), int(reads.sum()), int(counts.reads.sum())
-        enough = EnoughData(reads[tips], assigned, recent_movement(windows.history(), lineages) if windows else None)
+        enough = EnoughData(reads[tips], assigned, recent_movement(windows, lineages) if windows else None)
         species = int(reads[lineages.levels == MAJOR_RANKS.index("species")].sum())
         host = self.board.reasons(sample, method).get("host", 0)
         fates = {"species": species, "higher": assigned - species, "unassigned": judged - assigned - host, "host": host}

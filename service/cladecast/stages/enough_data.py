@@ -1,5 +1,6 @@
 """Can the run be stopped? The measures of `core.saturation` for one sample, and a verdict in plain words."""
 
+import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,13 +10,12 @@ from cladecast.core import saturation
 from cladecast.core.arrays import NO_NODE, Ints, Nodes
 from cladecast.core.taxonomy import MAJOR_RANKS, Taxonomy
 from cladecast.stages.board import Counts
-from cladecast.stages.window_totals import History
+from cladecast.stages.window_totals import SampleWindows
 
 MIN_READS = 300
 """With fewer, a taxon at 1% has more than a 5% chance of being missed."""
 MAX_UNSEEN = 0.01
 MAX_MOVEMENT = 0.01
-_EARLIER = 0.8
 _CURVE_POINTS = 40
 
 
@@ -46,8 +46,9 @@ class Lineages:
 
     def gather(self, counts: Counts, rank: str = "species", keep_higher: bool = True) -> Ints:
         """The assigned reads of each node, with those below `rank` counted at that rank."""
-        nodes = self.taxonomy.nodes_of(counts.taxids)
-        nodes, reads = nodes[nodes != NO_NODE], counts.reads[nodes != NO_NODE]
+        order = np.argsort(counts.taxids)  # Sorted taxids are found several times as fast.
+        nodes = self.taxonomy.nodes_of(counts.taxids[order])
+        nodes, reads = nodes[nodes != NO_NODE], counts.reads[order][nodes != NO_NODE]
         lifted = self.ancestors_at(rank)[nodes]
         higher = lifted == NO_NODE
         weights = reads if keep_higher else reads * ~higher
@@ -65,14 +66,11 @@ class Movement(NamedTuple):
     """The assigned reads of the earlier profile."""
 
 
-def recent_movement(history: History, lineages: Lineages) -> Movement | None:
-    """Since the end of the last window that left a fifth of the assigned reads to come; None without such a one."""
-    starts, taxids, reads = (column[history.taxids != 0] for column in history)
-    order = np.argsort(starts, kind="stable")
-    if len(order) == 0:
-        return None
-    cut = starts[order[np.searchsorted(np.cumsum(reads[order]), _EARLIER * reads.sum(), side="right")]]
-    before, after = lineages.gather(Counts(taxids, reads * (starts < cut))), lineages.gather(Counts(taxids, reads))
+def recent_movement(windows: SampleWindows, lineages: Lineages) -> Movement | None:
+    """Over the last windows that hold a fifth of the assigned reads; None if there is no earlier one."""
+    after = lineages.gather(Counts.of(windows.taxa))
+    _, taxids, reads = windows.history(since=windows.start_of_last(math.ceil(after.sum() / 5)))
+    before = after - lineages.gather(Counts(taxids, reads))
     return Movement(saturation.movement(before, after), int(before.sum())) if before.any() else None
 
 

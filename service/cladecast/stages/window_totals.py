@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -19,6 +20,7 @@ class _Part(NamedTuple):
     """One key's value. It is packed, since a long run has hundreds of thousands."""
 
     start: int
+    assigned: int
     taxa: bytes
     """Pairs of a taxid and its reads."""
     labels: bytes
@@ -27,8 +29,9 @@ class _Part(NamedTuple):
     @classmethod
     def of(cls, window: Window) -> "_Part":
         pairs = np.array([list(window.taxa), list(window.taxa.values())], np.int64).T
-        # orjson's own bytes hold on to a kilobyte of buffer.
-        return cls(window.start, pairs.tobytes(), bytes(memoryview(orjson.dumps([window.ranks, window.unassigned]))))
+        # orjson's own bytes hold on to a much larger buffer.
+        labels = bytes(memoryview(orjson.dumps([window.ranks, window.unassigned])))
+        return cls(window.start, sum(window.taxa.values()) - window.taxa.get(0, 0), pairs.tobytes(), labels)
 
     def unpack(self) -> tuple[dict[int, int], dict[str, int], dict[str, int]]:
         ranks, unassigned = orjson.loads(self.labels)
@@ -59,10 +62,18 @@ class SampleWindows:
     def reads(self) -> int:
         return self.taxa.total()
 
-    def history(self) -> History:
-        starts, taxa, _ = zip(*self.parts.values(), strict=True)
-        taxids, reads = np.frombuffer(b"".join(taxa), np.int64).reshape(-1, 2).T
-        return History(np.repeat(starts, np.fromiter(map(len, taxa), np.int64) // _PAIR_BYTES), taxids, reads)
+    def history(self, since: int = 0) -> History:
+        parts = [part for part in self.parts.values() if part.start >= since]
+        taxids, reads = np.frombuffer(b"".join([part.taxa for part in parts]), np.int64).reshape(-1, 2).T
+        sizes = [len(part.taxa) // _PAIR_BYTES for part in parts]
+        return History(np.repeat([part.start for part in parts], sizes), taxids, reads)
+
+    def start_of_last(self, assigned: int) -> int:
+        """The latest start of a window from which on there are that many assigned reads."""
+        for part in sorted(self.parts.values(), key=attrgetter("start"), reverse=True):
+            if (assigned := assigned - part.assigned) <= 0:
+                break
+        return part.start
 
     def count(self, sign: int, taxa: dict[int, int], ranks: dict[str, int], unassigned: dict[str, int]) -> None:
         _shift(self.taxa, taxa, sign)

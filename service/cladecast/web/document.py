@@ -1,5 +1,7 @@
 """The page's HTML: a shell that asks the server for its data, or a report that holds everything."""
 
+import functools
+import re
 import secrets
 from base64 import b64encode
 from importlib.metadata import distribution
@@ -62,7 +64,17 @@ def _document(nonce: str, urls: dict[str, str], head: str, answers: str) -> str:
     plotly, style = urls.pop("plotly.min.js"), urls.pop("page.css")
     modules = _script_text({"imports": {f"cladecast/{name}": url for name, url in urls.items()}})
     template = Template((STATIC / "page.html").read_text("utf-8"))
-    return template.substitute(nonce=nonce, head=head, style=style, plotly=plotly, modules=modules, answers=answers)
+    styles = "".join(f'<style id="{name}" nonce="{nonce}"></style>' for name in _plotly_style_ids())
+    return template.substitute(
+        nonce=nonce, head=head, style=style, plotly=plotly, plotly_styles=styles, modules=modules, answers=answers
+    )
+
+
+@functools.cache
+def _plotly_style_ids() -> list[str]:
+    """Plotly makes these elements if they are missing, which the policy would refuse. The hashed one is for maps."""
+    bundle = assets()["plotly.min.js"].read_text("utf-8")
+    return ["plotly.js-style-global", *re.findall(r'getElementById\("([0-9a-f]{64})"\)', bundle)]
 
 
 def _script_text(value: object) -> str:

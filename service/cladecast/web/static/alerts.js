@@ -3,7 +3,7 @@
 import { h } from "cladecast/dom.js";
 import { plural } from "cladecast/format.js";
 import { sampleKey, sampleLink, sampleOf } from "cladecast/state.js";
-import { badge, card, note } from "cladecast/widgets.js";
+import { badge, card, note, runLabel } from "cladecast/widgets.js";
 
 function item(alert) {
   const sample = sampleOf(alert);
@@ -13,11 +13,21 @@ function item(alert) {
     badge(alert.level),
     h("div", {},
       h("a", link, h("b", {}, alert.name), " in ", h("bdi", {}, alert.sample)),
-      alert.run !== "" && h("span", { class: "run" }, alert.run),
+      runLabel(alert.run),
       h("span", { class: "evidence" }, evidence),
       alert.control && badge("control"),
       alert.control_reads > 0 && h("span", { class: "badge flagged" }, `⚑ ${plural(alert.control_reads, "read")} in the negative controls`),
       note(alert.note)));
+}
+
+export function alertsOf(sample, alerts) {
+  return alerts.filter((alert) => alert.run === sample.run && alert.sample === sample.name);
+}
+
+// Goes beside a taxon's name, so that a merely possible pathogen is never listed as a plain fact.
+export function alertBadge(alerts, taxid) {
+  const alert = alerts.find((alert) => alert.taxid === taxid);
+  return alert && badge(alert.level);
 }
 
 export function alertCard(alerts) {

@@ -1,29 +1,34 @@
 // Taxa by samples, as a table that is shaded by share.
 
+import { alertBadge, alertsOf } from "cladecast/alerts.js";
 import { h } from "cladecast/dom.js";
 import { MAJOR_RANKS, METHOD_NAMES, capitalised, count, percent, plural } from "cladecast/format.js";
 import { ask, isReport } from "cladecast/source.js";
 import { choices, sampleKey, sampleLink } from "cladecast/state.js";
-import { card, downloads, menu, note, searchBox, table } from "cladecast/widgets.js";
+import { card, downloads, menu, note, runLabel, searchBox, table } from "cladecast/widgets.js";
 
 function heading(sample, severalRuns) {
   return h("th", { scope: "col" },
     h("a", { id: `open-${sampleKey(sample)}`, href: sampleLink(sample) }, sample.name),
-    severalRuns && h("small", {}, sample.run),
-    h("small", {}, `${count(sample.assigned)} by ${METHOD_NAMES[sample.method]}`),
+    severalRuns && h("small", {}, runLabel(sample.run)),
+    h("small", {}, plural(sample.assigned, "read")),
+    h("small", {}, METHOD_NAMES[sample.method]),
     sample.control && h("small", { class: "flag" }, "negative control"));
 }
 
-function cell(reads, sample) {
+function cell(reads, sample, alert) {
   if (reads === 0) return h("td", { class: "none" }, "·");
   // One hue in five steps, a step for each power of ten.
   const shade = Math.max(0, Math.min(4, Math.floor(Math.log10(reads / sample.assigned)) + 5));
-  return h("td", { class: `shade-${shade}` }, percent(reads, sample.assigned), h("small", {}, count(reads)));
+  return h("td", { class: `shade-${shade}` }, percent(reads, sample.assigned), h("small", {}, count(reads)), alert);
 }
 
-function render({ samples, taxa, found, methods }) {
+function render({ samples, taxa, found, methods }, { alerts }) {
   const severalRuns = samples.some((sample) => sample.run !== samples[0].run);
-  const row = ({ name, reads }) => h("tr", {}, h("th", { scope: "row" }, name), reads.map((n, column) => cell(n, samples[column])));
+  const own = samples.map((sample) => alertsOf(sample, alerts));
+  const row = ({ taxid, name, reads }) => h("tr", {},
+    h("th", { scope: "row" }, name),
+    samples.map((sample, column) => cell(reads[column], sample, alertBadge(own[column], taxid))));
   const offered = [...new Set(["best", ...methods, choices.method])];
   const tools = [
     !isReport && searchBox("comparedSearch", "Find a name or taxid"),

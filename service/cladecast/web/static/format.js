@@ -28,6 +28,11 @@ export function duration(milliseconds) {
   return seconds < 172800 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86400)} days`;
 }
 
+// A sequencer's run id is long, and its start is enough to tell runs apart.
+export function shortRun(run) {
+  return /^[0-9a-f-]{32,}$/.test(run) ? run.slice(0, 8) : run;
+}
+
 export function capitalised(word) {
   return word[0].toUpperCase() + word.slice(1);
 }

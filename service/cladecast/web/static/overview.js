@@ -1,11 +1,11 @@
 // Every sample at a glance.
 
-import { alertCard } from "cladecast/alerts.js";
+import { alertBadge, alertCard, alertsOf } from "cladecast/alerts.js";
 import { h } from "cladecast/dom.js";
 import { count, percent, plural } from "cladecast/format.js";
 import { address, ask } from "cladecast/source.js";
-import { choices, sampleKey, sampleLink, sampleOf } from "cladecast/state.js";
-import { badge, card, downloads, fateBar, fateLegend, note, searchBox, sortHeading, sorted, table } from "cladecast/widgets.js";
+import { choices, sampleKey, sampleLink } from "cladecast/state.js";
+import { badge, card, downloads, fateBar, fateLegend, note, runLabel, searchBox, sortHeading, sorted, table } from "cladecast/widgets.js";
 
 const SORT_VALUES = {
   name: () => 0, // They come in order of run and name.
@@ -15,14 +15,15 @@ const SORT_VALUES = {
   verdict: (sample) => ["early", "more", "enough"].indexOf(sample.verdict.level),
 };
 
-function row(sample, alertLevel) {
+function row(sample, alerts) {
   const assigned = sample.fates.species + sample.fates.higher;
-  const leading = ({ name, reads }) => h("li", {}, h("bdi", {}, name), h("b", {}, ` ${percent(reads, assigned)}`));
+  const leading = ({ taxid, name, reads }) =>
+    h("li", {}, h("bdi", {}, name), h("b", {}, ` ${percent(reads, assigned)} `), alertBadge(alerts, taxid));
   return h("tr", {},
     h("th", { scope: "row" },
       h("a", { id: `open-${sampleKey(sample)}`, href: sampleLink(sample) }, sample.name),
-      alertLevel && badge(alertLevel),
-      h("span", { class: "run" }, sample.run)),
+      alerts.length > 0 && badge(alerts[0].level),
+      runLabel(sample.run)),
     h("td", { class: "number reads" }, count(sample.reads)),
     h("td", { class: "placed" }, fateBar(sample)),
     h("td", { class: "number richness" }, count(sample.richness)),
@@ -39,7 +40,6 @@ function progress(samples) {
 
 function sampleCard(samples, alerts) {
   const raised = alerts.filter((alert) => alert.level !== "cleared");
-  const gravest = new Map(raised.toReversed().map((alert) => [sampleKey(sampleOf(alert)), alert.level]));
   const [sort, search] = [choices.sampleSort, choices.sampleSearch.trim().toLowerCase()];
   const found = samples.filter(({ run, name }) => `${run} ${name}`.toLowerCase().includes(search));
   const heading = (...column) => sortHeading("sampleSort", sort, ...column);
@@ -54,7 +54,7 @@ function sampleCard(samples, alerts) {
   const rows = sorted(sort.descending ? found.toReversed() : found, sort, SORT_VALUES[sort.column]);
   const report = h("a", { href: address("download/report.html"), download: true }, "HTML report");
   return card("samples", "Samples", searchBox("sampleSearch", "Find a sample"),
-    table("Samples", headings, rows.map((sample) => row(sample, gravest.get(sampleKey(sample))))),
+    table("Samples", headings, rows.map((sample) => row(sample, alertsOf(sample, raised)))),
     rows.length === 0 && note("No sample has that name."),
     h("div", { class: "footing" }, fateLegend(), downloads(["tsv", "biom", "cami.txt"], { method: "best" }, report)));
 }

@@ -1,17 +1,17 @@
 // One sample: what is in it, and how far that can be trusted.
 
-import { alertCard } from "cladecast/alerts.js";
+import { alertCard, alertsOf } from "cladecast/alerts.js";
 import { h } from "cladecast/dom.js";
 import { enoughCard } from "cladecast/enough.js";
-import { METHOD_NAMES, count, plural } from "cladecast/format.js";
+import { METHOD_NAMES, count, plural, shortRun } from "cladecast/format.js";
 import { readsButton } from "cladecast/reads.js";
 import { ask } from "cladecast/source.js";
-import { choices, route, sampleKey, sampleLink, sampleOf } from "cladecast/state.js";
+import { choices, route, sampleLink } from "cladecast/state.js";
 import { sunburstCard } from "cladecast/sunburst.js";
 import { taxaCard } from "cladecast/taxa.js";
 import { timelineCard } from "cladecast/timeline.js";
 import { Tree } from "cladecast/tree.js";
-import { badge, downloads, fateBar, fateLegend, menu, note } from "cladecast/widgets.js";
+import { badge, downloads, fateBar, fateLegend, menu, note, runLabel } from "cladecast/widgets.js";
 
 const REASONS = { "no-hits": "without hits", "unknown-references": "with unknown references only", filtered: "filtered out" };
 
@@ -29,10 +29,10 @@ async function load(question, instance) {
 }
 
 function title(sample, samples, method) {
-  const label = ({ run, name }) => (samples.every((other) => other.run === run) ? name : `${name} (${run})`);
+  const label = ({ run, name }) => (samples.every((other) => other.run === run) ? name : `${name} (${shortRun(run)})`);
   const open = (link) => location.assign(link);
   return h("div", { class: "heading" },
-    h("h1", {}, h("bdi", {}, sample.name), h("span", { class: "run" }, sample.run), sample.control && badge("control")),
+    h("h1", {}, h("bdi", {}, sample.name), runLabel(sample.run), badge(sample.control ? "control" : sample.verdict.level)),
     h("div", { class: "tools" },
       menu("sample", "Sample", samples.map((other) => [sampleLink(other), label(other)]), sampleLink(sample), open),
       menu("method", "Method", Object.keys(sample.tallies).map((name) => [name, METHOD_NAMES[name]]), method)));
@@ -56,7 +56,7 @@ function fates(sample, method) {
 function render(sample, { samples, alerts }) {
   if (!sample?.method) return [h("h1", {}, "No results for this sample"), note("It has no reads yet, or it was deleted.")];
   const method = choices.method in sample.tallies ? choices.method : sample.method;
-  const own = alerts.filter((alert) => sampleKey(sampleOf(alert)) === sampleKey(sample));
+  const own = alertsOf(sample, alerts);
   const focus = sample.tree.nodes.get(Number(route().taxon)) ?? 0;
   return [
     title(sample, samples, method),

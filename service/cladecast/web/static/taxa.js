@@ -1,10 +1,11 @@
 // The table of a sample's taxa, with the methods side by side.
 
+import { alertBadge } from "cladecast/alerts.js";
 import { h } from "cladecast/dom.js";
 import { MAJOR_RANKS, METHOD_NAMES, capitalised, count, percent, plural } from "cladecast/format.js";
 import { readsButton } from "cladecast/reads.js";
 import { choices, choose, sampleLink } from "cladecast/state.js";
-import { badge, card, menu, note, searchBox, sortHeading, sorted, table } from "cladecast/widgets.js";
+import { card, menu, note, searchBox, sortHeading, sorted, table } from "cladecast/widgets.js";
 
 const RANK_OPTIONS = [["lowest", "Lowest"], ...MAJOR_RANKS.toReversed().map((rank) => [rank, capitalised(rank)]), ["all", "All"]];
 const SPECIES = MAJOR_RANKS.indexOf("species");
@@ -34,11 +35,10 @@ function countCell({ total }, node) {
 function row(sample, method, node, alerts) {
   const { tree, tallies } = sample;
   const [taxid, name] = [tree.taxids[node], tree.names[node]];
-  const alert = alerts.find((alert) => alert.taxid === taxid);
   return h("tr", {},
     h("th", { scope: "row" },
       h("a", { id: `taxon-${taxid}`, href: sampleLink(sample, taxid), title: `taxid ${taxid}` }, name),
-      alert && badge(alert.level)),
+      alertBadge(alerts, taxid)),
     h("td", { class: "rank" }, tree.ranks[node]),
     Object.values(tallies).map((tally) => countCell(tally, node)),
     h("td", {}, readsButton(sample, method, taxid, name)));

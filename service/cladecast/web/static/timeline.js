@@ -4,17 +4,17 @@ import { axis, chart } from "cladecast/charts.js";
 import { METHOD_NAMES, capitalised, duration } from "cladecast/format.js";
 import { card, note } from "cladecast/widgets.js";
 
-// Viridis runs from dark to light, which every kind of colour vision can follow.
+// After Paul Tol's "muted" scheme, made for colour-blind readers.
 const COLOURS = {
-  species: "#440154",
-  genus: "#46327e",
-  family: "#365c8d",
-  order: "#277f8e",
-  class: "#1fa187",
-  phylum: "#4ac16d",
-  domain: "#a0da39",
-  above: "#fde725",
-  unassigned: "#c4ccd4",
+  species: "#0b63a5",
+  genus: "#88ccee",
+  family: "#44aa99",
+  order: "#ddcc77",
+  class: "#999933",
+  phylum: "#cc6677",
+  domain: "#882255",
+  above: "#222222",
+  unassigned: "#d5dbe1",
 };
 const LABELS = { above: "No major rank", unassigned: "Unassigned or host" };
 

@@ -1,7 +1,7 @@
 // Small parts that several views use.
 
 import { h } from "cladecast/dom.js";
-import { count, percent } from "cladecast/format.js";
+import { count, percent, shortRun } from "cladecast/format.js";
 import { address, isReport } from "cladecast/source.js";
 import { choices, choose } from "cladecast/state.js";
 
@@ -20,6 +20,10 @@ const FORMATS = { kreport: "Kraken", "krona.txt": "Krona", tsv: "Table", biom: "
 
 export function badge(kind) {
   return h("span", { class: `badge ${kind}` }, BADGES[kind]);
+}
+
+export function runLabel(run) {
+  return run !== "" && h("bdi", { class: "run", title: run }, `run ${shortRun(run)}`);
 }
 
 export function card(id, title, tools, ...content) {
