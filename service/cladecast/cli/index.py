@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from cladecast.cli.options import EXISTING_FILE, option
+from cladecast.cli.options import EXISTING_FILE, option, refuse_overwriting
 from cladecast.core.arrays import NO_NODE
 from cladecast.core.references import References
 from cladecast.formats.index_file import save_index
@@ -16,8 +16,7 @@ from cladecast.formats.taxonomy import build_index
 @option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The index to write.")
 def index(taxonomy: Path, maps: tuple[Path, ...], output: Path) -> None:
     """Preprocess TAXONOMY: an NCBI taxdump (folder or archive), or a table or FASTA file of lineages."""
-    if output.exists() and any(output.samefile(given) for given in (taxonomy, *maps)):
-        raise click.UsageError(f"the index would overwrite its input {output}; give -o another name")
+    refuse_overwriting([output], [*(taxonomy.glob("*.dmp*") if taxonomy.is_dir() else [taxonomy]), *maps])
     built = build_index(taxonomy, maps)
     fingerprint = save_index(built, output)
     counts = f"{built.tree.size:,} taxa, {built.references.keys.size:,} references"
