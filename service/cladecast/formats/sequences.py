@@ -80,11 +80,16 @@ def _sam_sequences(path: Path) -> Iterator[Sequence]:
             group["ID"]: [f"{tag}:Z:{group[tag]}" for tag in _GROUP_TAGS if tag in group]
             for group in file.header.to_dict().get("RG", [])
         }
+        barcoded = any("barcode" in group for group in groups)
         for record in file.fetch(until_eof=True):
             if record.is_secondary or record.is_supplementary:
                 continue
             own = {tag: record.get_tag(tag) for tag in _KEPT_TAGS if record.has_tag(tag)}
             tags = [f"{tag}:Z:{value}" for tag, value in own.items()] + groups.get(own.get("RG"), [])
+            if barcoded and not any("barcode" in tag for tag in tags):
+                tags.append("BC:Z:unclassified")
             mate = "/1" if record.is_read1 else "/2" if record.is_read2 else ""
             bases, qualities = record.query_sequence or "", record.query_qualities_str
+            if record.is_reverse:  # An aligner has turned the read round.
+                bases, qualities = record.get_forward_sequence() or "", qualities and qualities[::-1]
             yield Sequence(f"{record.query_name}{mate}", "\t".join(tags), bases, qualities)
