@@ -64,7 +64,8 @@ def _assign_samples(
 
 
 def _summary(totals: Sequence[Totals]) -> str:
-    reasons, resolution = sum(part.reasons for part in totals), sum((part.resolution for part in totals), Resolution())
+    reasons = sum((part.reasons for part in totals), Totals().reasons)
+    resolution = sum((part.resolution for part in totals), Resolution())
     reads, unassigned = int(reasons.sum()), {reason.label: int(reasons[reason]) for reason in UNASSIGNED_REASONS}
     lost = sum(unassigned.values())
     causes = ", ".join(f"{count:,} {label}" for label, count in unassigned.items() if count)

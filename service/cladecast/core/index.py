@@ -7,7 +7,7 @@ import numpy as np
 from cladecast.core.arrays import Ints32, Nodes, offsets_of
 from cladecast.core.hits import HitBatch
 from cladecast.core.references import References
-from cladecast.core.strings import Strings
+from cladecast.core.strings import Strings, rows_in_slots
 from cladecast.core.taxonomy import Taxonomy
 from cladecast.core.tree import Tree
 
@@ -28,7 +28,7 @@ class Index:
         references = References.build(keys, nodes, tree)
         if keys.size:
             is_leaf = np.zeros(tree.size + 1, np.bool_)
-            is_leaf[references.nodes[references.slots[references.slots >= 0]]] = True
+            is_leaf[references.nodes[rows_in_slots(references.slots)]] = True
             is_leaf = is_leaf[:-1]  # The spare last place took NO_NODE.
         else:
             is_leaf = tree.ends == np.arange(1, tree.size + 1)

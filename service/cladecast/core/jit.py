@@ -7,6 +7,7 @@ counting and halves their compile time.
 numba's cache does not notice a change to a callee in another file, so kernels that share steps live together.
 """
 
+import contextlib
 import functools
 import inspect
 import threading
@@ -15,6 +16,7 @@ from typing import Annotated, Any, ParamSpec, TypeVar, cast, get_args, get_origi
 
 import numba
 from numba import types
+from numba.core.caching import FunctionCache
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -23,6 +25,12 @@ _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrap
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _compilers: list[Callable[[], Any]] = []
 _compiling = threading.Lock()
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import its whole compiler, and scipy: a third of a second that these kernels do not need."""
+        return self._load_overload(signature, context)
 
 
 def step(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
@@ -38,7 +46,12 @@ def kernel(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _R
         hints = get_type_hints(function, include_extras=True)
         signature = tuple(_numba_type(hints[name]) for name in inspect.signature(function).parameters)
         with _compiling:
-            return numba.njit(signature, cache=True, **_OPTIONS)(function)
+            dispatcher = numba.njit(function, **_OPTIONS)
+            with contextlib.suppress(RuntimeError):  # With no folder to cache in, each process compiles for itself.
+                dispatcher._cache = _QuickCache(function)
+            dispatcher.compile(signature)
+            dispatcher.disable_compile()
+            return dispatcher
 
     @functools.wraps(function)
     def call(*arguments: _Parameters.args, **_: _Parameters.kwargs) -> _Result:

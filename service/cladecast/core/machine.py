@@ -66,6 +66,16 @@ def match_block(builder: Any, data: Any, position: Any, byte: Any) -> Any:
     return builder.bitcast(builder.icmp_unsigned("==", block, repeated), _WORD)
 
 
+@_operation(types.int64, None, types.int64)
+def prefetch(builder: Any, data: Any, offset: Any) -> Any:
+    """Start bringing the byte at this offset into the cache. Any offset is safe."""
+    address, small = _BYTE.as_pointer(), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [address, small, small, small])
+    place = builder.gep(builder.bitcast(data, address), [offset])
+    builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), [place, small(0), small(3), small(1)])
+    return offset
+
+
 @_operation(types.int64, types.uint64)
 def lowest_bit(builder: Any, word: Any) -> Any:
     return builder.cttz(word, ir.IntType(1)(0))

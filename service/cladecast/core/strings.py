@@ -7,9 +7,10 @@ import numpy as np
 
 from cladecast.core.arrays import Bytes, Flags, Hashes, Ints, Ints32, Out, offsets_of
 from cladecast.core.jit import kernel, step
-from cladecast.core.machine import load_word, store_word
+from cladecast.core.machine import highest_bit, load_word, prefetch, store_word
 
 _NO_CUTS = np.empty(0, np.uint8)
+_AHEAD = 16
 
 
 class Strings(NamedTuple):
@@ -132,8 +133,16 @@ def _constant(text: bytes) -> Strings:
 
 
 def new_slots(entries: int) -> Ints32:
-    """An empty open-addressing table, which stays at most two thirds full. A slot holds a row."""
+    """An empty open-addressing table, which stays at most two thirds full.
+
+    A slot holds a row and, in the bits to spare, some of its key's hash, so that few other keys need be looked at.
+    """
     return np.full(entries * 3 // 2 + 1, -1, np.int32)
+
+
+def rows_in_slots(slots: Ints32) -> Ints32:
+    """The first row of each distinct key."""
+    return slots[slots >= 0] & np.int32((1 << min(len(slots).bit_length(), 31)) - 1)
 
 
 def find_in_slots(keys: Strings, slots: Ints32, wanted: Strings, cuts: Bytes | None = None) -> Ints:
@@ -169,12 +178,40 @@ def _same(left: Strings, i: int, cut: int, right: Strings, j: int) -> bool:
 
 
 @step
-def _probe(keys: Strings, cuts: Bytes, slots: Ints32, wanted: Strings, row: int, hashed: np.uint64) -> int:
-    """The slot that holds the wanted text, or the empty one where it belongs."""
-    slot = np.int64(((hashed >> np.uint64(32)) * np.uint64(len(slots))) >> np.uint64(32))
-    while slots[slot] >= 0 and not _same(keys, slots[slot], cuts[slots[slot]] if len(cuts) else 0, wanted, row):
-        slot = slot + 1 if slot + 1 < len(slots) else np.int64(0)
-    return slot  # type: ignore[return-value]
+def _row_mask(slots: Ints32) -> int:
+    return ((2 << highest_bit(len(slots))) - 1) & 0x7FFFFFFF  # type: ignore[no-any-return]
+
+
+@step
+def _home(slots: Ints32, hashed: np.uint64) -> int:
+    return np.int64(((hashed >> np.uint64(32)) * np.uint64(len(slots))) >> np.uint64(32))  # type: ignore[return-value]
+
+
+@step
+def _tag(slots: Ints32, hashed: np.uint64) -> int:
+    return np.int64(hashed) & 0x7FFFFFFF & ~_row_mask(slots)  # type: ignore[return-value]
+
+
+@step
+def _next_match(slots: Ints32, slot: int, hashed: np.uint64) -> int:
+    """From this slot on, the first that is empty or has the hash's tag."""
+    while True:
+        slot = slot if slot < len(slots) else 0
+        held = slots[np.uint64(slot)]
+        if held < 0 or held & ~_row_mask(slots) == _tag(slots, hashed):
+            return slot
+        slot += 1
+
+
+@step
+def _probe(keys: Strings, cuts: Bytes, slots: Ints32, slot: int, wanted: Strings, row: int, hashed: np.uint64) -> int:
+    """From this slot on, the one that holds the wanted text, or the empty one where it belongs."""
+    while True:
+        slot = _next_match(slots, slot, hashed)
+        key = slots[slot] & _row_mask(slots)
+        if slots[slot] < 0 or _same(keys, key, cuts[key] if len(cuts) else 0, wanted, row):
+            return slot
+        slot += 1
 
 
 @kernel
@@ -201,16 +238,28 @@ def _compare_all(left: Strings, right: Strings, same: Out[Flags]) -> None:
 def fill_slots(keys: Strings, hashes: Hashes, slots: Out[Ints32], firsts: Out[Ints32]) -> None:
     """Enter each distinct key, and note every key's first row."""
     for row in range(len(firsts)):
-        slot = _probe(keys, keys.data[:0], slots, keys, row, hashes[row])
+        prefetch(slots, 4 * _home(slots, hashes[min(row + _AHEAD, len(firsts) - 1)]))
+        slot = _probe(keys, keys.data[:0], slots, _home(slots, hashes[row]), keys, row, hashes[row])
         if slots[slot] < 0:
-            slots[slot] = row
-        firsts[row] = slots[slot]
+            slots[slot] = row | _tag(slots, hashes[row])
+        firsts[row] = slots[slot] & _row_mask(slots)
 
 
 @kernel
 def _find_all(keys: Strings, cuts: Bytes, slots: Ints32, wanted: Strings, hashes: Hashes, rows: Out[Ints]) -> None:
-    for row in range(len(rows)):
-        rows[row] = slots[_probe(keys, cuts, slots, wanted, row, hashes[row])]
+    """A look-up waits on memory three times: for its slot, the key's place and the key. So three are under way."""
+    count, mask = len(rows), _row_mask(slots)
+    for turn in range(count + 3 * _AHEAD):
+        if turn < count:
+            prefetch(slots, 4 * _home(slots, hashes[turn]))
+        if 0 <= (row := turn - _AHEAD) < count:
+            rows[row] = _next_match(slots, _home(slots, hashes[row]), hashes[row])
+            prefetch(keys.starts, 8 * (slots[rows[row]] & mask))
+        if 0 <= (row := turn - 2 * _AHEAD) < count and slots[rows[row]] >= 0:
+            prefetch(keys.data, keys.starts[slots[rows[row]] & mask])
+        if (row := turn - 3 * _AHEAD) >= 0:
+            held = slots[_probe(keys, cuts, slots, rows[row], wanted, row, hashes[row])]
+            rows[row] = held & mask if held >= 0 else -1
 
 
 @kernel

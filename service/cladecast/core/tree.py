@@ -48,7 +48,8 @@ class Tree(NamedTuple):
 
     def holds(self, ancestors: Nodes | int, nodes: Nodes) -> Flags:
         """Whether each node is at or under its ancestor. NO_NODE holds nothing and lies under nothing."""
-        return (np.asarray(ancestors) != NO_NODE) & (ancestors <= nodes) & (nodes < self.ends[ancestors])
+        within: Flags = (ancestors <= nodes) & (nodes < self.ends[ancestors])
+        return within & np.not_equal(ancestors, NO_NODE)
 
     def lineage(self, node: int) -> list[int]:
         """From the root down to the node."""

@@ -1,9 +1,10 @@
 """SAM, with or without its header. Every alignment is a hit: primary, secondary, supplementary and those in XA."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cladecast.core.arrays import Floats, Ints, Out, owners_of
 from cladecast.core.hits import HitBatch
@@ -113,10 +114,13 @@ def _with_alternatives(table: Table, refs: Strings, hits: _Hits, lists: Strings)
     extra_edits = np.nan_to_num(edits - hits.edits[rows])
     scores = hits.scores[rows] - _EDIT_COST * extra_edits - (hits.cigars.aligned[rows] - cigars.aligned)
     order = np.argsort(np.concatenate([hits.rows, rows]), kind="stable")
-    pairs = zip((hits.rows, hits.scores, hits.edits, *hits.cigars), (rows, scores, edits, *cigars), strict=True)
-    rows, scores, edits, *lengths = (np.concatenate(pair)[order] for pair in pairs)
-    refs = Strings.concatenate([refs, fields.take(offsets[:-1])]).take(order)
-    return refs, _Hits(rows, _Cigars(*lengths), scores, edits)
+
+    def both(own: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+        return np.concatenate([own, others])[order]
+
+    cigars = _Cigars(*map(both, hits.cigars, cigars))
+    hits = _Hits(both(hits.rows, rows), cigars, both(hits.scores, scores), both(hits.edits, edits))
+    return Strings.concatenate([refs, fields.take(offsets[:-1])]).take(order), hits
 
 
 @kernel

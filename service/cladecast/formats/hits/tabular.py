@@ -97,7 +97,7 @@ class Tabular(Dialect):
 
     def _coverages(self, table: Table) -> Floats | None:
         if self._has("qstart", "qend", "qlen"):
-            covered = np.abs(self.numbers(table, "qend") - self.numbers(table, "qstart")) + 1
+            covered: Floats = np.abs(self.numbers(table, "qend") - self.numbers(table, "qstart")) + 1
             return np.minimum(covered / np.maximum(self.numbers(table, "qlen"), 1), 1)
         for name, whole in ("qcovhsp", 100), ("qcov", 1), ("qcovs", 100):
             if self._has(name):
