@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from array import array
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,12 @@ from cladecast.errors import CladecastError
 from cladecast.kafka.cluster import PATIENCE, TROUBLE, describe, prepare
 from cladecast.kafka.reader import consumer, read_span
 from cladecast.kafka.settings import KafkaSettings
+from cladecast.messages.models import Assignment
 from cladecast.stages.board import FoundReads, ReadQuery
 
 _SEARCH_SECONDS = 30
 _SPAN = 20_000
-_SHOWN = ("read", "taxid", "name", "confidence")
+_MAX_CANDIDATES = 50_000
 
 
 class ReadSearch:
@@ -64,30 +65,28 @@ class _Matches:
     def __init__(self, query: ReadQuery) -> None:
         self._query = query
         self._hashes, self._revisions = array("q"), array("q")
-        self._found: list[tuple[int, dict[str, Any]]] = []
+        self._found: list[tuple[int, Assignment]] = []
 
     def add(self, records: list[ConsumerRecord]) -> None:
-        for answer in self._answers(records):
-            self._hashes.append(hash(answer["read"]))
-            self._revisions.append(revision := answer.get("revision", 0))
-            # A packed record holds thousands of reads. A generous surplus makes up for those that prove stale.
-            if answer["taxid"] in self._query.taxids and len(self._found) < _SPAN:
-                self._found.append((revision, {name: answer.get(name) for name in _SHOWN}))
-
-    def current(self) -> list[dict[str, Any]]:
-        hashes, revisions = np.array(self._hashes), np.array(self._revisions)
-        rows = np.flatnonzero(np.isin(hashes, [hash(read["read"]) for _, read in self._found]))
-        rows = rows[np.argsort(revisions[rows])]
-        latest = dict(zip(hashes[rows].tolist(), revisions[rows].tolist(), strict=True))
-        self._found = [(revision, read) for revision, read in self._found if revision == latest[hash(read["read"])]]
-        return list({read["read"]: read for _, read in self._found}.values())
-
-    def _answers(self, records: list[ConsumerRecord]) -> Iterator[dict[str, Any]]:
-        wanted = (*self._query.sample, self._query.method)
+        run, sample = self._query.sample
         for line in b"\n".join(record.value or b"" for record in records).splitlines():
             try:
                 answer = orjson.loads(line)
-                if (answer["run"], answer["sample"], answer["method"]) == wanted:
-                    yield answer
-            except (orjson.JSONDecodeError, KeyError, TypeError):
-                continue  # Not ours.
+                if answer["sample"] == sample and answer["run"] == run and answer["method"] == self._query.method:
+                    self._note(answer, hash(answer["read"]), answer.get("revision", 0))
+            except (ValueError, KeyError, TypeError):
+                continue  # Some other program's record.
+
+    def current(self) -> list[Assignment]:
+        hashes, revisions = np.array(self._hashes), np.array(self._revisions)
+        rows = np.flatnonzero(np.isin(hashes, [hash(answer.read) for _, answer in self._found]))
+        rows = rows[np.argsort(revisions[rows])]
+        latest = dict(zip(hashes[rows].tolist(), revisions[rows].tolist(), strict=True))
+        self._found = [(number, answer) for number, answer in self._found if number == latest[hash(answer.read)]]
+        return list({answer.read: answer for _, answer in self._found}.values())
+
+    def _note(self, answer: dict[str, Any], hashed: int, revision: int) -> None:
+        self._revisions.append(revision)
+        self._hashes.append(hashed)
+        if answer["taxid"] in self._query.taxids and len(self._found) < _MAX_CANDIDATES:
+            self._found.append((revision, Assignment.model_validate(answer)))

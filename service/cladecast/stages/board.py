@@ -2,20 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import orjson
 
 from cladecast.core.arrays import Ints
-from cladecast.messages.models import Message, Sample, Taxon, Window, now_ms
+from cladecast.messages.models import Assignment, Message, Sample, Taxon, Window, now_ms
 from cladecast.messages.reads import Records
 from cladecast.messages.refinement import Alert, Profile
+from cladecast.settings import Method
 from cladecast.stages.known_taxa import KnownTaxa
 from cladecast.stages.window_totals import WindowTotals
 
 KINDS: dict[str, type[Message]] = {"taxa": Taxon, "windows": Window, "profiles": Profile, "alerts": Alert}
-METHODS = ("posterior", "mtr", "tango", "lca")
+METHODS: tuple[Method, ...] = ("posterior", "mtr", "tango", "lca")
 """The most trusted first."""
 
 
@@ -33,17 +34,14 @@ class Counts(NamedTuple):
 
 class ReadQuery(NamedTuple):
     sample: Sample
-    method: str
-    taxid: int
-    """0 asks for the unassigned reads."""
+    method: Method
     taxids: frozenset[int]
-    """The taxon and its known descendants."""
+    """A taxon and its known descendants, or 0 for the unassigned reads."""
     limit: int
 
 
 class FoundReads(NamedTuple):
-    reads: list[dict[str, Any]]
-    """Each has `read`, `taxid`, `name` and `confidence`."""
+    reads: list[Assignment]
     complete: bool = True
     """False if the search gave up with reads left to look at."""
 
@@ -110,7 +108,11 @@ class Board:
 
     def remove(self, kind: str, key: bytes) -> None:
         """For a tombstone. A sample goes when nothing of it is left."""
-        match kind, orjson.loads(key):
+        try:
+            parts = orjson.loads(key)
+        except orjson.JSONDecodeError:
+            return
+        match kind, parts:
             case "windows", [str(run), str(name), *_]:
                 self._change(Sample(run, name))
                 self.windows.remove(key)

@@ -6,6 +6,7 @@ import logging
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from typing import TypeVar
 
 from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
@@ -21,6 +22,7 @@ from cladecast.web.document import assets, content_policy, html_report, live_pag
 from cladecast.web.downloads import OF_ANY_SAMPLES, OF_ONE_SAMPLE, attachment, write_download
 
 FindReads = Callable[[ReadQuery], Awaitable[FoundReads]]
+_Choice = TypeVar("_Choice", bound=str)
 
 SHOWN_READS = 200
 _HEADERS = {
@@ -119,8 +121,8 @@ class _Site:
         taxid = request.query.get("taxid", "")
         if not taxid.isdecimal() or len(taxid) > 16:
             raise web.HTTPBadRequest(text="taxid must be a whole number")
-        query = ReadQuery(sample, method, int(taxid), self._views.clade(int(taxid)), SHOWN_READS)
-        return _json((await self._find_reads(query))._asdict())
+        found = await self._find_reads(ReadQuery(sample, method, self._views.clade(int(taxid)), SHOWN_READS))
+        return _json({"reads": [read.model_dump() for read in found.reads], "complete": found.complete})
 
     async def _report(self, _: web.Request) -> web.Response:
         headers = {hdrs.CONTENT_DISPOSITION: attachment("report", "html")}
@@ -146,10 +148,11 @@ class _Site:
         return sample
 
 
-def _choice(request: web.Request, name: str, choices: Collection[str]) -> str:
-    if (value := request.query.get(name, "")) not in choices:
-        raise web.HTTPBadRequest(text=f"{name} must be one of {', '.join(choices)}")
-    return value
+def _choice(request: web.Request, name: str, choices: Collection[_Choice]) -> _Choice:
+    for choice in choices:
+        if choice == request.query.get(name):
+            return choice
+    raise web.HTTPBadRequest(text=f"{name} must be one of {', '.join(choices)}")
 
 
 def _json(view: object) -> web.Response:

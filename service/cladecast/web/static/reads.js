@@ -11,10 +11,13 @@ let search = new AbortController();
 dialog.addEventListener("close", () => dialog.open || search.abort());
 
 function listing({ reads, complete }, total) {
-  const row = ({ read, name, confidence }) =>
-    h("tr", {}, h("td", { class: "read" }, read), h("td", {}, name), h("td", { class: "number" }, confidence?.toFixed(3)));
+  const row = ({ read, name, reason, hits, confidence }) => h("tr", {},
+    h("td", { class: "read" }, read),
+    h("td", {}, name, reason !== "" && h("small", {}, ` ${reason}`)),
+    h("td", { class: "number" }, hits),
+    h("td", { class: "number" }, confidence?.toFixed(3)));
   const heading = (label, kind) => h("th", { scope: "col", class: kind }, label);
-  const headings = [heading("Read"), heading("Assigned to"), heading("Confidence", "number")];
+  const headings = [heading("Read"), heading("Assigned to"), heading("Taxa hit", "number"), heading("Confidence", "number")];
   return [
     note(`${plural(reads.length, "read")} shown`, total > reads.length && `, of ${plural(total, "read")}`, ". ",
       !complete && "The search ran out of time before it reached the oldest reads."),
