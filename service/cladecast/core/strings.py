@@ -250,14 +250,15 @@ def _find_all(keys: Strings, cuts: Bytes, slots: Ints32, wanted: Strings, hashes
     """A look-up waits on memory three times: for its slot, the key's place and the key. So three are under way."""
     count, mask = len(rows), _row_mask(slots)
     for turn in range(count + 3 * _AHEAD):
+        second, third, row = turn - _AHEAD, turn - 2 * _AHEAD, turn - 3 * _AHEAD
         if turn < count:
             prefetch(slots, 4 * _home(slots, hashes[turn]))
-        if 0 <= (row := turn - _AHEAD) < count:
-            rows[row] = _next_match(slots, _home(slots, hashes[row]), hashes[row])
-            prefetch(keys.starts, 8 * (slots[rows[row]] & mask))
-        if 0 <= (row := turn - 2 * _AHEAD) < count and slots[rows[row]] >= 0:
-            prefetch(keys.data, keys.starts[slots[rows[row]] & mask])
-        if (row := turn - 3 * _AHEAD) >= 0:
+        if 0 <= second < count:
+            rows[second] = _next_match(slots, _home(slots, hashes[second]), hashes[second])
+            prefetch(keys.starts, 8 * (slots[rows[second]] & mask))
+        if 0 <= third < count and slots[rows[third]] >= 0:
+            prefetch(keys.data, keys.starts[slots[rows[third]] & mask])
+        if row >= 0:
             held = slots[_probe(keys, cuts, slots, rows[row], wanted, row, hashes[row])]
             rows[row] = held & mask if held >= 0 else -1
 
