@@ -18,6 +18,7 @@ from aiokafka.record.memory_records import MemoryRecords
 from cladecast.core.arrays import Bytes, Ints, Out, offsets_of
 from cladecast.core.jit import kernel, step
 from cladecast.core.strings import Strings
+from cladecast.messages.models import MAX_AHEAD_MS, now_ms
 from cladecast.messages.reads import Polled
 
 MAX_BATCH_BYTES = 2**26
@@ -110,6 +111,7 @@ def polled_from(partition: int, batches: Sequence[Batch], position: int, next_of
     _find_records(data, offsets_of(sizes), offsets_of(counts), found)
     offsets = np.repeat(first_offsets, counts) + found.offsets
     times = np.repeat(first_times, counts) + found.times * np.repeat(own_times, counts)
+    times = times.clip(0, now_ms() + MAX_AHEAD_MS)  # A topic can be set up to take any timestamp.
     new = offsets >= position
     faults = {batch.first_offset: batch.fault for batch in batches if batch.fault}
     return Polled(

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import signal
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
@@ -12,6 +12,9 @@ from pydantic import Field
 
 from cladecast.errors import CladecastError
 from cladecast.settings import Settings
+
+_GRACE_SECONDS = 8
+"""Docker kills a process ten seconds after SIGTERM."""
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +36,23 @@ def stop_signal() -> asyncio.Event:
     for number in signal.SIGTERM, signal.SIGINT:
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     return stopping
+
+
+async def stop_in_time(work: Coroutine[None, None, None], stopping: asyncio.Event) -> None:
+    """Cut `work` short if it goes on for long after being told to stop, as it does when the broker hangs."""
+
+    async def grace() -> None:
+        await stopping.wait()
+        await asyncio.sleep(_GRACE_SECONDS)
+        log.warning("stopping without Kafka's answer; what was not committed will be done again")
+        while working.cancel():  # Its clean-up may wait for the broker too.
+            await asyncio.sleep(0.1)
+
+    working, waiting = asyncio.create_task(work), asyncio.create_task(grace())
+    await asyncio.wait([working])
+    waiting.cancel()
+    if not working.cancelled():
+        working.result()
 
 
 @contextlib.asynccontextmanager

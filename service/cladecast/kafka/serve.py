@@ -23,7 +23,7 @@ from cladecast.core.jit import compile_imported
 from cladecast.errors import CladecastError
 from cladecast.kafka.cluster import keep_trying, prepare, together
 from cladecast.kafka.group import GroupSettings, Member
-from cladecast.kafka.monitoring import MonitoringSettings, monitoring, new_registry, stop_signal
+from cladecast.kafka.monitoring import MonitoringSettings, monitoring, new_registry, stop_in_time, stop_signal
 from cladecast.kafka.pinning import answer_settings, pin_settings
 from cladecast.kafka.reader import read_latest
 from cladecast.kafka.serve_metrics import Done, ServeMetrics
@@ -79,7 +79,7 @@ class Server:
         stopping = stop_signal()
         async with monitoring(self._settings, self._registry, lambda: self._member.ready):
             await asyncio.to_thread(compile_imported)
-            await keep_trying(lambda: self._session(stopping), stopping)
+            await stop_in_time(keep_trying(lambda: self._session(stopping), stopping), stopping)
         log.info("stopped after %s reads and %s rejects", f"{self._metrics.reads:,}", f"{self._metrics.rejects:,}")
 
     async def _session(self, stopping: asyncio.Event) -> None:

@@ -58,7 +58,7 @@ def reads_of(lines: Strings, sent: Ints) -> tuple[Reads, Flags]:
     rows = np.flatnonzero(sound)
     samples, sample_of = _samples(single["run"].take(rows), single["sample"].take(rows))
     controls = frozenset(samples[i] for i in np.unique(sample_of[single["control"].sizes[rows] == len("true")]))
-    times = np.where(given["time"], times, sent.clip(0))[rows]
+    times = np.where(given["time"], times, sent)[rows]
     return Reads(batch if sound.all() else batch.take(rows), samples, sample_of, times, controls), sound
 
 

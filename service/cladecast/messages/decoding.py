@@ -67,7 +67,7 @@ class Decoded:
         lines, rows = self._lines, np.array(sorted(self._refusals), np.int64)
         texts, records, polled = lines.texts.take(rows), lines.records[rows], lines.polled
         kept = texts._replace(ends=np.minimum(texts.ends, texts.starts + KEPT_BYTES)).to_bytes()
-        columns = rows, polled.offsets[records], lines.numbers[rows], texts.sizes, polled.timestamps[records].clip(0)
+        columns = rows, polled.offsets[records], lines.numbers[rows], texts.sizes, polled.timestamps[records]
         rejects = []
         for data, row, offset, line, size, time in zip(kept, *(column.tolist() for column in columns), strict=True):
             place = {"topic": topic, "partition": polled.partition, "offset": offset, "line": line, "time": time}
@@ -98,7 +98,9 @@ def decode_hits(polled: Polled) -> Iterator[Decoded]:
 
 
 def _describe_size(size: int, lines: int) -> str:
-    return f"the record has {size:,} bytes in {lines:,} lines; the limits are {MAX_RECORD_BYTES:,} and {MAX_RECORD_LINES:,}"
+    if size > MAX_RECORD_BYTES:
+        return f"the record has {size:,} bytes; the limit is {MAX_RECORD_BYTES:,}"
+    return f"the record has {lines:,} lines; the limit is {MAX_RECORD_LINES:,}"
 
 
 def _split(polled: Polled, records: Ints, too_large: Flags, line_counts: Ints) -> _Lines:

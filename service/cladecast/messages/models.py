@@ -4,6 +4,7 @@ import time
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic.config import JsonDict
 
 from cladecast.core.taxonomy import MAX_TAXID
 from cladecast.settings import Method
@@ -42,6 +43,10 @@ def describe_faults(error: ValidationError) -> str:
     )
 
 
+def _has_list(name: str) -> JsonDict:
+    return {"required": [name], "properties": {name: {"type": "array"}}}
+
+
 class Sample(NamedTuple):
     """What identifies a sample: each run has its own `barcode01`."""
 
@@ -58,7 +63,7 @@ class Message(BaseModel):
 class Hits(Message):
     """One read and its hits. At least one of `refs` and `taxids` is required, and all lists have one entry per hit."""
 
-    model_config = ConfigDict(strict=True)
+    model_config = ConfigDict(strict=True, json_schema_extra={"anyOf": [_has_list("refs"), _has_list("taxids")]})
 
     run: Run = ""
     sample: SampleName = DEFAULT_SAMPLE
@@ -132,7 +137,7 @@ class Window(Message):
 
 
 class Taxon(Message):
-    """A taxon that some result names, or an ancestor of one. It is published before that result."""
+    """A taxon that some result names, or an ancestor of one. It may be published more than once."""
 
     taxid: Whole
     parent: Whole = Field(description="The root is its own parent.")

@@ -196,7 +196,7 @@ def _line(data: Bytes, at: int, end: int, names: Strings, rules: _Rules, found: 
     while at < end:
         byte, start = _byte(data, at, end), at
         at += 1
-        if byte <= 0x20 and (byte == 0x20 or byte == 0x09 or byte == 0x0A or byte == 0x0D):  # noqa: SIM109
+        if byte <= 0x20 and (byte == 0x20 or byte == 0x09 or byte == 0x0A or byte == 0x0D):
             continue
         may_close, just_opened = just_opened or wanted == _DONE, False
         if depth == 0 and (wanted != _VALUE or byte != _OBJECT):
