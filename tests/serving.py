@@ -16,9 +16,11 @@ from tests.broker import wait_for
 class Serve:
     """Runs inside a `with` block."""
 
+    command = "serve"
+
     def __init__(self, topics, index, *options):
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
-        arguments = ["serve", "--index", index, "--metrics-port", 0, *topics.options, *options]
+        arguments = [self.command, "--index", index, "--metrics-port", 0, *topics.options, *options]
         self.process = subprocess.Popen([sys.executable, "-m", "cladecast", *map(str, arguments)], stderr=self._log)
 
     def __enter__(self):

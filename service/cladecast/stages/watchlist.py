@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from cladecast.core.arrays import Flags, Floats, Ints, owners_of
+from cladecast.core.arrays import Flags, Floats, Ints, Nodes, owners_of
 from cladecast.core.calls import Calls, Reason
 from cladecast.core.hitsets import HitSets
 from cladecast.core.taxonomy import Taxonomy
@@ -17,32 +17,41 @@ from cladecast.messages.refinement import Level
 MIN_READS = 3
 MIN_CONFIDENCE = 0.9
 MIN_COVERAGE = 0.7
-MIN_SHARE = 0.01
-"""Of the reads that hit a taxon. Fewer firm ones than this may be errors in a relative's reads."""
+MIN_LEAD = 0.01
+"""In identity. Strains of one species differ by about this much, so a smaller lead over a relative proves nothing."""
+SHARE_OF_CALLED = 0.25
+"""Fewer firm reads than this may be luck: sequencing errors give some of any taxon's reads a lead."""
+SHARE_OF_HIT = 0.01
+"""Fewer firm reads than this may be errors in the reads of a far more abundant relative."""
 NEAR_BEST = 0.01
 RELATED_RANKS = 2
 """A species' relatives are those of its family."""
+_POINTS_PER_IDENTITY = 3
+"""A mismatch costs about three times what a match scores. This stands in for hits that have no identities."""
 
 
 class Evidence(NamedTuple):
     """Counts of reads, for one listed taxon and its descendants."""
 
     hit: int = 0
+    fitting: int = 0
+    """It fits them about as well as anything does, wherever they were called."""
     called: int = 0
     partial: int = 0
     """Called, but aligned over too little of their length."""
     firm: int = 0
-    """Called with confidence, aligned over most of their length, and scoring higher there than anywhere else."""
+    """Called with confidence, aligned over most of their length, and fitting it clearly better than any other taxon."""
     unmeasured: int = 0
     """Firm, for want of a coverage to hold against them."""
     ambiguous: int = 0
-    """Called just above the taxon, which fits them as well as anything does."""
+    """Fitting, and called just above it."""
 
     @property
     def level(self) -> Level:
-        if self.firm >= max(MIN_READS, MIN_SHARE * self.hit):
+        if self.firm >= max(MIN_READS, SHARE_OF_CALLED * self.called, SHARE_OF_HIT * self.hit):
             return "detected"
-        return "possible" if self.called or self.ambiguous >= MIN_READS else "cleared"
+        # If most of the reads that fit it went to a relative, that relative explains the others too.
+        return "possible" if self.called or self.ambiguous >= max(MIN_READS, self.fitting / 2) else "cleared"
 
     @property
     def reads(self) -> int:
@@ -55,7 +64,7 @@ class Evidence(NamedTuple):
         if self.level == "detected":
             aligned = "their hits give no coverage" if self.unmeasured else "they align over most of their length"
             return f"{self.firm:,} reads fit it better than any other taxon; {aligned}."
-        if self.firm >= MIN_READS:
+        if self.firm >= max(MIN_READS, SHARE_OF_CALLED * self.called):
             return (
                 f"Only {self.firm:,} of {self.hit:,} similar reads fit it best; errors in its relatives' could do that."
             )
@@ -91,14 +100,16 @@ class Watchlist:
         if len(self._nodes):
             order, owners = np.argsort(sets.nodes), owners_of(sets.offsets)
             firsts, stops = np.searchsorted(sets.nodes[order], [self._nodes, ends[self._nodes]])
+            levels = self._taxonomy.major_ranks_of(calls.nodes)
             for row in np.flatnonzero(firsts < stops).tolist():
                 reads = np.unique(owners[order[firsts[row] : stops[row]]])
-                evidence[row] = self._weigh(row, sets.take(reads), calls.take(reads))
+                related = levels[reads] >= self._levels[row] - RELATED_RANKS
+                evidence[row] = self._weigh(self._nodes[row : row + 1], sets.take(reads), calls.take(reads), related)
         return evidence
 
-    def _weigh(self, row: int, sets: HitSets, calls: Calls) -> Evidence:
-        """Each of these reads has a hit under the taxon."""
-        tree, node = self._taxonomy.tree, int(self._nodes[row])
+    def _weigh(self, node: Nodes, sets: HitSets, calls: Calls, related: Flags) -> Evidence:
+        """Each of these reads has a hit under the one node. `related` marks those called at a rank near its own."""
+        tree = self._taxonomy.tree
 
         def greatest(figures: Floats | None, among: Flags) -> Floats:
             """NaN for a read that has no such figure."""
@@ -110,11 +121,13 @@ class Watchlist:
         coverage = greatest(sets.coverages, inside)
         covered, counted = ~(coverage < MIN_COVERAGE), calls.reasons != Reason.TIE
         called = counted & tree.holds(node, calls.nodes)
-        leads = tree.holds(node, calls.lcas) | (own > rival)
+        runners_up = ~inside if sets.scores is None else ~inside & ~(sets.scores < rival[owners_of(sets.offsets)])
+        lead = greatest(sets.identities, inside) - greatest(sets.identities, runners_up)
+        outscores = own > rival + np.abs(rival) * np.where(np.isnan(lead), _POINTS_PER_IDENTITY * MIN_LEAD, 0)
+        leads = tree.holds(node, calls.lcas) | (outscores & ~(lead.round(9) < MIN_LEAD))
         assert calls.confidences is not None
         firm = called & covered & leads & (calls.confidences.round(6) >= MIN_CONFIDENCE)
-        above = counted & ~called & tree.holds(calls.nodes, self._nodes[row : row + 1])
-        related = self._taxonomy.major_ranks_of(calls.nodes) >= self._levels[row] - RELATED_RANKS
-        ambiguous = above & related & covered & ~(own < rival - np.abs(rival) * NEAR_BEST)
-        kinds = called, called & ~covered, firm, firm & np.isnan(coverage), ambiguous
+        fitting = covered & ~(own < rival - np.abs(rival) * NEAR_BEST)
+        ambiguous = fitting & counted & related & ~called & tree.holds(calls.nodes, node)
+        kinds = fitting, called, called & ~covered, firm, firm & np.isnan(coverage), ambiguous
         return Evidence(len(sets), *(int(np.count_nonzero(kind)) for kind in kinds))
