@@ -32,3 +32,9 @@ def start_logging() -> None:
     logging.getLogger("cladecast").setLevel(logging.INFO)
     # aiokafka logs each retry, many times a second in an outage. What it cannot mend reaches us as an error.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    # It also leaves copies of that error in futures that nothing awaits.
+    logging.getLogger("asyncio").addFilter(lambda record: not _is_from_aiokafka(record))
+
+
+def _is_from_aiokafka(record: logging.LogRecord) -> bool:
+    return record.exc_info is not None and type(record.exc_info[1]).__module__.startswith("aiokafka")

@@ -46,7 +46,7 @@ async def stop_in_time(work: Coroutine[None, None, None], stopping: asyncio.Even
         await asyncio.sleep(_GRACE_SECONDS)
         log.warning("stopping without Kafka's answer; what was not committed will be done again")
         while working.cancel():  # Its clean-up may wait for the broker too.
-            await asyncio.sleep(0.1)
+            await asyncio.wait([working], timeout=0.1)
 
     working, waiting = asyncio.create_task(work), asyncio.create_task(grace())
     await asyncio.wait([working])
