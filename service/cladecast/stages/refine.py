@@ -116,7 +116,7 @@ class RefineStage:
     def profiles(self) -> list[SampleProfile]:
         samples = self.store.samples()
         return [
-            SampleProfile.from_part(stored, method, parts[stored.id])
+            SampleProfile.from_part(stored.sample, method, parts[stored.id])
             for method in self.methods
             for parts in [self.store.first_parts(SampleProfile.kind(method))]
             for stored in samples
@@ -225,6 +225,8 @@ class RefineStage:
             if changed.any():
                 kept = new._replace(confidences=np.where(changed, new.confidences, old.confidences))
                 yield batches.answers_part(method, span, kept)
-        if owned:
-            yield (profile := SampleProfile(stored.sample, method, revision, stored.control, counts, reasons))
+        profile = SampleProfile(stored.sample, method, revision, stored.control, counts, reasons)
+        published = self.store.part(stored.id, profile.kind(method), 0)
+        if owned and not (published and profile.repeats(published)):
+            yield profile
             yield profile.part(stored.id)

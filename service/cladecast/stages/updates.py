@@ -1,6 +1,6 @@
 """What the batch stage has to say."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from cladecast.messages.reads import Reads, Records
 from cladecast.messages.refinement import Alert, Profile
 from cladecast.settings import Method
 from cladecast.stages.batches import SampleMethod
-from cladecast.stages.store import PUBLISHED, Part, StoredSample
+from cladecast.stages.store import PUBLISHED, Part
 
 
 @dataclass(frozen=True)
@@ -55,14 +55,18 @@ class SampleProfile:
         return f"{PUBLISHED}profile/{method}"
 
     @classmethod
-    def from_part(cls, stored: StoredSample, method: SampleMethod, part: Part) -> "SampleProfile":
+    def from_part(cls, sample: Sample, method: SampleMethod, part: Part) -> "SampleProfile":
         arrays = unpack_arrays(part.data)
-        revision, reasons = int(arrays.pop("revision")[0]), arrays.pop("reasons")
-        return cls(stored.sample, method, revision, stored.control, Counts(**arrays), reasons)
+        (revision, control), reasons = arrays.pop("head").tolist(), arrays.pop("reasons")
+        return cls(sample, method, revision, bool(control), Counts(**arrays), reasons)
 
     def part(self, sample: int) -> Part:
-        arrays = vars(self.counts) | {"revision": np.array([self.revision]), "reasons": self.reasons}
+        arrays = vars(self.counts) | {"head": np.array([self.revision, self.control]), "reasons": self.reasons}
         return Part(sample, self.kind(self.method), 0, self.reads, pack_arrays(arrays))
+
+    def repeats(self, part: Part) -> bool:
+        stored = self.from_part(self.sample, self.method, part)
+        return replace(self, revision=stored.revision).part(part.sample) == part
 
     @property
     def reads(self) -> int:
