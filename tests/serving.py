@@ -87,5 +87,5 @@ class Serve:
 
     def failure(self):
         assert self.process.wait(240) == 1, self.log
-        assert "Traceback" not in self.log
+        assert "Traceback" not in self.log, self.log
         return self.log
