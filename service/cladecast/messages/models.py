@@ -24,7 +24,9 @@ Name = Annotated[str, Field(max_length=MAX_NAME, pattern=_PRINTABLE)]
 Whole = Annotated[int, Field(ge=0, le=MAX_TAXID)]
 Time = Annotated[Whole, Field(description="Milliseconds since 1970.")]
 Fraction = Annotated[float, Field(ge=0, le=1)]
-TaxonCounts = Annotated[dict[int, int], Field(description="Reads by taxid, not summed up the tree; 0 is unassigned.")]
+TaxonCounts = Annotated[
+    dict[Whole, Whole], Field(description="Reads by taxid, not summed up the tree; 0 is unassigned.")
+]
 Fingerprint = Annotated[str, Field(description="The fingerprint of the index.")]
 RejectKind = Literal["json", "field", "size", "samples"]
 _PER_HIT = Field(max_length=MAX_HITS, fail_fast=True)
