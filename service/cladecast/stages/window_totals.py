@@ -35,7 +35,8 @@ class _Part(NamedTuple):
 
     def unpack(self) -> tuple[dict[int, int], dict[str, int], dict[str, int]]:
         ranks, unassigned = orjson.loads(self.labels)
-        return dict(np.frombuffer(self.taxa, np.int64).reshape(-1, 2).tolist()), ranks, unassigned
+        pairs = memoryview(self.taxa).cast("q")
+        return dict(zip(pairs[::2], pairs[1::2], strict=True)), ranks, unassigned
 
 
 class History(NamedTuple):

@@ -3,7 +3,7 @@
 import { alertCard, alertsOf } from "cladecast/alerts.js";
 import { h } from "cladecast/dom.js";
 import { enoughCard } from "cladecast/enough.js";
-import { METHOD_NAMES, count, plural, shortRun } from "cladecast/format.js";
+import { METHOD_NAMES, count, dateAndTime, plural, shortRun } from "cladecast/format.js";
 import { readsButton } from "cladecast/reads.js";
 import { ask } from "cladecast/source.js";
 import { choices, route, sampleLink } from "cladecast/state.js";
@@ -41,9 +41,10 @@ function title(sample, samples, method) {
 function fates(sample, method) {
   const reasons = Object.keys(REASONS).filter((reason) => sample.reasons[reason]);
   const lagging = sample.judged < sample.reads ? ` on the first ${count(sample.judged)}` : "";
+  const latest = sample.last_reads ? `, the last on ${dateAndTime(sample.last_reads)}` : "";
   return h("section", { id: "fates", class: "card", "aria-label": "Reads" },
     h("div", { class: "footing" },
-      h("p", {}, h("b", {}, plural(sample.reads, "read")), ` · ${METHOD_NAMES[sample.method]}${lagging}`),
+      h("p", {}, h("b", {}, plural(sample.reads, "read")), `${latest} · ${METHOD_NAMES[sample.method]}${lagging}`),
       fateLegend(sample)),
     fateBar(sample),
     h("div", { class: "footing" },
@@ -57,7 +58,10 @@ function render(sample, { samples, alerts }) {
   if (!sample?.method) return [h("h1", {}, "No results for this sample"), note("It has no reads yet, or it was deleted.")];
   const method = choices.method in sample.tallies ? choices.method : sample.method;
   const own = alertsOf(sample, alerts);
-  const focus = sample.tree.nodes.get(Number(route().taxon)) ?? 0;
+  const chosen = sample.tree.nodes.get(Number(route().taxon)) ?? 0;
+  // A taxon with nothing below it is shown among its relatives.
+  const divides = Object.values(sample.tallies).some(({ direct, total }) => total[chosen] > direct[chosen]);
+  const focus = divides ? chosen : sample.tree.trail(chosen).at(-2) ?? 0;
   return [
     title(sample, samples, method),
     h("div", {}, own.length > 0 && alertCard(own)),

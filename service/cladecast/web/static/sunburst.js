@@ -56,7 +56,7 @@ function trace(tree, tally, focus) {
     values: nodes.map((node) => tally.total[node]),
     hovertext: nodes.map((node) => `${plain(tree.names[node])} (${plain(tree.ranks[node])})<br>${figures(node)}`),
     // A click on the centre zooms out.
-    customdata: nodes.map((node) => tree.taxids[node === focus ? trail(tree, focus).at(-2) ?? 0 : node]),
+    customdata: nodes.map((node) => tree.taxids[node === focus ? tree.trail(focus).at(-2) ?? 0 : node]),
     marker: { colors: nodes.map(colour), line: { color: "white", width: 1 } },
     insidetextfont: { color: "#1c2733" },
     branchvalues: "total",
@@ -68,10 +68,6 @@ function trace(tree, tally, focus) {
 // On two lines, a binomial fits a ring.
 function label(tree, node) {
   return node === 0 ? "All" : plain(tree.names[node]).replace(" ", "<br>");
-}
-
-function trail(tree, focus) {
-  return tree.lineage(focus).filter((node) => node === 0 || node === focus || MAJOR_RANKS.includes(tree.ranks[node]));
 }
 
 function zoom({ points }) {
@@ -89,7 +85,7 @@ export function sunburstCard(sample, method, focus) {
   const layout = { margin: { l: 0, r: 0, t: 0, b: 0 }, uniformtext: { minsize: 9, mode: "hide" } };
   const description = "Sunburst of the taxa. The table of taxa has the same counts, and its links zoom.";
   return card("composition", "Composition", note("Click to zoom in; the centre zooms out."),
-    h("nav", { "aria-label": "Zoom" }, h("ol", { class: "trail" }, trail(tree, focus).map(step))),
+    h("nav", { "aria-label": "Zoom" }, h("ol", { class: "trail" }, tree.trail(focus).map(step))),
     tally.total[focus] > 0
       ? chart("sunburst", description, [trace(tree, tally, focus)], layout, { plotly_sunburstclick: zoom })
       : note("This method assigns no read here."));

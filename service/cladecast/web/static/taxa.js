@@ -4,7 +4,7 @@ import { alertBadge } from "cladecast/alerts.js";
 import { h } from "cladecast/dom.js";
 import { MAJOR_RANKS, METHOD_NAMES, capitalised, count, percent, plural } from "cladecast/format.js";
 import { readsButton } from "cladecast/reads.js";
-import { choices, choose, sampleLink } from "cladecast/state.js";
+import { choices, choose, route, sampleLink } from "cladecast/state.js";
 import { card, menu, note, searchBox, sortHeading, sorted, table } from "cladecast/widgets.js";
 
 const RANK_OPTIONS = [["lowest", "Lowest"], ...MAJOR_RANKS.toReversed().map((rank) => [rank, capitalised(rank)]), ["all", "All"]];
@@ -35,7 +35,7 @@ function countCell({ total }, node) {
 function row(sample, method, node, alerts) {
   const { tree, tallies } = sample;
   const [taxid, name] = [tree.taxids[node], tree.names[node]];
-  return h("tr", {},
+  return h("tr", { class: `${taxid}` === route().taxon && "chosen" },
     h("th", { scope: "row" },
       h("a", { id: `taxon-${taxid}`, href: sampleLink(sample, taxid), title: `taxid ${taxid}` }, name),
       alertBadge(alerts, taxid)),

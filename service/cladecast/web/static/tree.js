@@ -28,6 +28,11 @@ export class Tree {
     return node === 0 ? [0] : [...this.lineage(this.parents[node]), node];
   }
 
+  // The lineage's major ranks, from the root to the node itself.
+  trail(node) {
+    return this.lineage(node).filter((step) => step === 0 || step === node || MAJOR_RANKS.includes(this.ranks[step]));
+  }
+
   // Each node's own reads, and those of its whole clade.
   tally({ taxids, reads }) {
     const direct = new Float64Array(this.taxids.length);
