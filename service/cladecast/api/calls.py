@@ -1,7 +1,7 @@
 """Answers as Python values."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,12 +40,11 @@ class CallTable:
 
     def __iter__(self) -> Iterator[Call]:
         for reads, calls in self._parts:
-            columns = _columns(reads, calls, self._taxonomy)
-            yield from map(Call, *(columns.get(name) or [None] * len(calls) for name in Call._fields))
+            yield from each_call(reads.to_list(), calls, self._taxonomy)
 
     def to_columns(self) -> dict[str, list[Any]]:
         """For a data frame: the fields of a `Call` that the method fills."""
-        parts = [_columns(reads, calls, self._taxonomy) for reads, calls in self._parts]
+        parts = [_columns(reads.to_list(), calls, self._taxonomy) for reads, calls in self._parts]
         return {name: [value for part in parts for value in part[name]] for name in parts[0]}
 
     def counts(self) -> dict[int, int]:
@@ -54,11 +53,16 @@ class CallTable:
         return dict(zip(self._taxonomy.taxids_of(nodes).tolist(), reads.tolist(), strict=True))
 
 
-def _columns(reads: Strings, calls: Calls, taxonomy: Taxonomy) -> dict[str, list[Any]]:
+def each_call(reads: list[str], calls: Calls, taxonomy: Taxonomy) -> Iterator[Call]:
+    columns = _columns(reads, calls, taxonomy)
+    return map(Call, *(columns.get(name) or repeat(None, len(reads)) for name in Call._fields))
+
+
+def _columns(reads: list[str], calls: Calls, taxonomy: Taxonomy) -> dict[str, list[Any]]:
     nodes = calls.nodes.tolist()
     ranks, names = ({node: describe(node) for node in set(nodes)} for describe in (taxonomy.rank, taxonomy.name))
     columns = {
-        "read": reads.to_list(),
+        "read": reads,
         "taxid": taxonomy.taxids_of(calls.nodes).tolist(),
         "rank": list(map(ranks.get, nodes)),
         "name": list(map(names.get, nodes)),

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from cladecast.api.calls import Call, CallTable
+from cladecast.api.calls import Call, CallTable, each_call
 from cladecast.api.checks import checked
 from cladecast.api.hits import AnyHits, batch_of_messages, batches_of
 from cladecast.core.assigner import Assigner, Resolution
@@ -48,7 +48,7 @@ class Classifier:
         figures = {"scores": scores, "evalues": evalues, "identities": identities, "coverages": coverages}
         batch = batch_of_messages([checked(Hits, {"read": read, "refs": refs, "taxids": taxids, **figures})])
         calls, _ = self._alone().assign(self._filterable(batch))
-        return next(iter(CallTable([(batch.reads, calls)], self.index.taxonomy)))
+        return next(each_call([read], calls, self.index.taxonomy))
 
     def assign_batch(self, hits: AnyHits) -> CallTable:
         """Many reads, each judged alone. This is far quicker per read than `assign`."""

@@ -37,7 +37,7 @@ def reasoning_of(case: Case, assigner: Assigner) -> Reasoning:
         return Reasoning({}, "It is the only taxon that was kept.")
     if assigner.settings.method == "tango":
         return _tango(case, assigner)
-    return Reasoning({}, f"It is the lowest taxon that holds all {len(case.sets.nodes)} taxa that were kept.")
+    return Reasoning({}, f"It is the lowest taxon that holds the {len(case.sets.nodes)} taxa that were kept.")
 
 
 def _tango(case: Case, assigner: Assigner) -> Reasoning:

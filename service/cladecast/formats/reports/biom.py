@@ -38,7 +38,7 @@ def biom_table(profiles: Mapping[str, Profile], taxonomy: Taxonomy, by: Measure 
             for node, taxid, name, lineage in taxa
         ],
         "columns": [{"id": sample, "metadata": None} for sample in profiles],
-        "data": sorted(cells),
+        "data": sorted(cells) or [(0, 0, 0)],  # biom-format cannot load a table without a cell.
     }
     return orjson.dumps(table, option=orjson.OPT_APPEND_NEWLINE)
 

@@ -31,7 +31,7 @@ _Member = tuple[str, TextStream]
 
 
 def is_taxdump(path: Path) -> bool:
-    return path.is_dir() or bool(_match(path.name)) or (path.is_file() and (_is_tar(path) or zipfile.is_zipfile(path)))
+    return path.is_dir() or bool(_match(path.name)) or (path.is_file() and (_is_zip(path) or _is_tar(path)))
 
 
 def read_taxdump(path: Path) -> Listing:
@@ -84,6 +84,11 @@ def _match(name: str) -> re.Match[str] | None:
     return _MEMBER.fullmatch(plain_name(Path(PurePath(name).name)))
 
 
+def _is_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\3\4"
+
+
 def _is_tar(path: Path) -> bool:
     with decompressing(str(path)), xopen(path, "rb", threads=0) as stream:
         return bool(stream.read(_TAR_MAGIC_AT + 5)[_TAR_MAGIC_AT:] == b"ustar")
@@ -95,7 +100,7 @@ def _members(path: Path) -> Iterator[_Member]:
             with open_text(file) as text:
                 yield part, text
         return
-    for name, raw in _tar_entries(path) if _is_tar(path) else _zip_entries(path):
+    for name, raw in _zip_entries(path) if _is_zip(path) else _tar_entries(path):
         if found := _match(name):
             yield found["part"].lower(), TextStream(raw, f"{name} in {path}")
 
