@@ -23,7 +23,7 @@ test: .venv/installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
-benchmark: .venv/installed-benchmark
+benchmark: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/installed: pyproject.toml | .venv
