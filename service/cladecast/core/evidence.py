@@ -19,8 +19,8 @@ Floats32 = NDArray[np.float32]
 MAX_DEFICIT = 255
 _BITS_PER_RAW_POINT = 0.6
 _DIVERGENCE_PER_SCORE_SHARE = 0.3
-_CLOSE_RIVAL = 0.06
-"""The share of the best score by which a rival trails when it crowds a read 1/e as much as a tie does."""
+_CLOSE_RIVAL = 0.012
+"""A rival that trails by this much identity crowds a read 1/e as much as an equal does."""
 _MANY_TIES = 6
 
 
@@ -79,26 +79,27 @@ def _summarise(offsets: Ints, scores: Floats, identities: Floats, raw: Flags, fo
     """`found.species` comes with an entry for every hit. The strains of one species are neighbours, and merge."""
     filled = 0
     for read in range(len(raw)):
-        best, identity, first = -np.inf, -1.0, filled
-        for hit in range(offsets[read], offsets[read + 1]):
+        best, identity, rival, leader, first = -np.inf, -np.inf, -np.inf, -1, filled
+        hits, scale = range(offsets[read], offsets[read + 1]), _BITS_PER_RAW_POINT if raw[read] else 1.0
+        for hit in hits:
             best = scores[hit] if scores[hit] > best else best
-        scale = _BITS_PER_RAW_POINT if raw[read] else 1.0
-        for hit in range(offsets[read], offsets[read + 1]):
-            behind = best - scores[hit] if scores[hit] < best else 0.0
-            identity = identities[hit] if (behind == 0) & (identities[hit] > identity) else identity
+        for hit in hits:
+            if not scores[hit] < best and identities[hit] > identity:
+                identity, leader = identities[hit], found.species[hit]
+        for hit in hits:
+            species, behind = found.species[hit], best - scores[hit] if scores[hit] < best else 0.0
+            rival = identities[hit] if (species != leader) & (identities[hit] > rival) else rival
             deficit = np.uint8(min(behind * scale + 0.5, MAX_DEFICIT))
-            if filled > first and found.species[filled - 1] == found.species[hit]:
+            if filled > first and found.species[filled - 1] == species:
                 found.deficits[filled - 1] = min(found.deficits[filled - 1], deficit)
             else:
-                found.species[filled], found.deficits[filled] = found.species[hit], deficit
+                found.species[filled], found.deficits[filled] = species, deficit
                 filled += 1
-        rivals, gap = -1, MAX_DEFICIT
+        ties = -1
         for hit in range(first, filled):
-            rivals += found.deficits[hit] == 0
-            gap = min(gap, found.deficits[hit] if found.deficits[hit] else MAX_DEFICIT)
-        bits = max(best * scale, 1.0)
+            ties += found.deficits[hit] == 0
         found.offsets[read + 1] = filled
-        found.divergences[read] = 1 - identity if identity >= 0 else np.nan
-        found.slopes[read] = _DIVERGENCE_PER_SCORE_SHARE / bits
-        found.crowding[read] = 1 if rivals else math.exp(-gap / bits / _CLOSE_RIVAL) * (gap < MAX_DEFICIT)
-        found.votes[read] = 1 / (1 + (rivals / _MANY_TIES) ** 2)
+        found.divergences[read] = np.nan if leader < 0 else 1 - identity
+        found.slopes[read] = _DIVERGENCE_PER_SCORE_SHARE / max(best * scale, 1.0)
+        found.crowding[read] = filled - first > 1 if leader < 0 else math.exp(min(rival - identity, 0) / _CLOSE_RIVAL)
+        found.votes[read] = 1 / (1 + (ties / _MANY_TIES) ** 2)

@@ -12,17 +12,17 @@ from cladecast.core.arrays import Floats
 
 # An organism's distance from a reference, as the mean and the deviation of a normal distribution.
 _SAME_STRAIN = (0.0, 0.0004)
-_OTHER_STRAIN = (0.0026, 0.002)
-_RELATIVES = ((0.015, 0.005), (0.035, 0.011), (0.08, 0.025))
-# Where known species crowd, unknown ones lie near too. These count in proportion to the crowding.
-_TWIN, _TWIN_ODDS = (0.004, 0.002), 0.35
-_SIBLING, _SIBLING_ODDS = (0.009, 0.0012), 1.0
+_OTHER_STRAINS = ((0.0018, 0.0009), (0.004, 0.0016))
+_RELATIVES = ((0.015, 0.004), (0.035, 0.011), (0.08, 0.025))
+# Where known species crowd, unknown ones lie near too. These odds grow with the crowding.
+_TWIN, _TWIN_ODDS = (0.0042, 0.0018), 0.35
+_SIBLING, _SIBLING_ODDS = (0.009, 0.0012), 1.5
 _FREAK = 0.001
 """The likelihood of a divergence that no kind explains."""
 
-_PRIOR_SPECIES = np.array([3.0, 0.2, 1.0])
+_PRIOR_SPECIES = np.array([3.0, 0.4, 1.0])
 """Imagined species of each kind (same strain, other strain, relative), which a sample's own soon outweigh."""
-_ALL_NOVEL_ODDS = 0.01
+_ALL_NOVEL_ODDS = 0.02
 _LEVELS = np.arange(0, 0.15, _SAME_STRAIN[1])
 _SURVEYED = 100
 _ROUNDS = 8
@@ -57,7 +57,7 @@ def judge(matches: Matches) -> Novelty:
     shares[common] -= kinds
     joint = _likelihoods(matches, error, variance) * shares / shares.sum(1, keepdims=True)
     # Noisy reads cannot show how common siblings are, so their odds are not learnt from the sample.
-    sibling = _SIBLING_ODDS * matches.crowding * _density(matches, error, variance, _SIBLING)
+    sibling = _SIBLING_ODDS * matches.crowding**2 * _density(matches, error, variance, _SIBLING)
     return Novelty(error, variance, trust * joint[:, :2].sum(1) / (joint.sum(1) + sibling))
 
 
@@ -87,12 +87,15 @@ def _error_level(survey: Matches, variance: float) -> tuple[float, Floats, float
 def _likelihoods(matches: Matches, error: float | Floats, variance: float) -> Floats:
     """Of each species' divergence, with the three kinds along the last axis."""
 
-    def density(distance: tuple[float, float]) -> Floats:
-        return _density(matches, error, variance, distance)
+    def density(*distances: tuple[float, float]) -> Floats:
+        mean: Floats = np.mean([_density(matches, error, variance, distance) for distance in distances], axis=0)
+        return mean
 
-    relative = _TWIN_ODDS * matches.crowding * density(_TWIN) + sum(map(density, _RELATIVES)) / len(_RELATIVES)
+    relative = _TWIN_ODDS * matches.crowding * density(_TWIN) + density(*_RELATIVES)
     same = density(_SAME_STRAIN) + _FREAK * (matches.divergences < error)
-    return np.stack([same, density(_OTHER_STRAIN), relative + _FREAK * (matches.divergences >= error) + 1e-99], axis=-1)
+    return np.stack(
+        [same, density(*_OTHER_STRAINS), relative + _FREAK * (matches.divergences >= error) + 1e-99], axis=-1
+    )
 
 
 def _density(matches: Matches, error: float | Floats, variance: float, distance: tuple[float, float]) -> Floats:
