@@ -50,3 +50,8 @@ def test_hashes_are_remembered_while_the_table_grows():
             numbers.setdefault(value, len(numbers))
         assert seen.add(hashes).tolist() == repeated
         assert numbered.numbers(hashes).tolist() == [numbers[value] for value in hashes.tolist()]
+
+
+def test_every_short_evalue_is_rounded_correctly():
+    texts = [f"{digits}e-{exponent}" for digits in range(1000) for exponent in range(23, 285)]
+    assert parse_numbers(Strings.of(texts)).tolist() == list(map(float, texts))

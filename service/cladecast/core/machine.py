@@ -91,6 +91,12 @@ def count_bits(builder: Any, word: Any) -> Any:
     return builder.ctpop(word)
 
 
+@_operation(types.float64, types.float64, types.float64, types.float64)
+def multiply_add(builder: Any, left: Any, right: Any, addend: Any) -> Any:
+    """Rounded only once."""
+    return builder.fma(left, right, addend)
+
+
 @_operation(types.float64, None)
 def parse_c_double(builder: Any, text: Any) -> Any:
     """The C library's correctly rounded reading of a number that ends in a zero byte."""

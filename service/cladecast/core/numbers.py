@@ -5,10 +5,14 @@ import orjson
 
 from cladecast.core.arrays import Bytes, Floats, Ints, Out
 from cladecast.core.jit import kernel, step
-from cladecast.core.machine import parse_c_double
+from cladecast.core.machine import multiply_add, parse_c_double
 from cladecast.core.strings import Strings
 
 _POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(23)])
+_TENTHS = np.array([1 / 10**exponent for exponent in range(280)])
+_TENTHS_ERRORS = np.array(
+    [(d - n * 10**e) / (d * 10**e) for e, (n, d) in enumerate(map(float.as_integer_ratio, _TENTHS.tolist()))]
+)
 _LONGEST_NUMBER = 400
 _ZERO, _POINT, _COMMA, _MINUS, _PLUS, _E = b"0.,-+e"
 
@@ -36,8 +40,8 @@ def parse_whole_numbers(texts: Strings) -> Ints:
 
 @step
 def _digits(data: Bytes, at: int, end: int, value: int) -> tuple[int, int]:
-    while at < end and _ZERO <= data[at] <= _ZERO + 9:
-        value = min(value, 10**17) * 10 + (np.int64(data[at]) - _ZERO)  # type: ignore[assignment]
+    while at < end and _ZERO <= data[np.uint64(at)] <= _ZERO + 9:
+        value = min(value, 10**17) * 10 + (np.int64(data[np.uint64(at)]) - _ZERO)  # type: ignore[assignment]
         at += 1
     return at, value
 
@@ -64,6 +68,10 @@ def _parse(data: Bytes, start: int, end: int, mark: int, spare: Bytes) -> float:
     # One operation on two exact doubles is itself correctly rounded.
     if mantissa < 2**53 and -22 <= exponent <= 22:
         value = mantissa / _POWERS_OF_TEN[-exponent] if exponent < 0 else mantissa * _POWERS_OF_TEN[exponent]
+        return -value if data[start] == _MINUS else value  # type: ignore[no-any-return]
+    # An e-value as aligners write it. A test tries every such number.
+    if mantissa < 1000 and -len(_TENTHS) < exponent < 0:
+        value = multiply_add(mantissa, _TENTHS[-exponent], mantissa * _TENTHS_ERRORS[-exponent])
         return -value if data[start] == _MINUS else value  # type: ignore[no-any-return]
     for i in range(end - start):
         spare[i] = _POINT if data[start + i] == mark else data[start + i]

@@ -69,7 +69,7 @@ class Server:
         self._registry = new_registry()
         self._metrics = ServeMetrics(self._registry, assigner)
         self._member = Member(kafka, settings, "serve", self._tenure, self._registry)
-        self._worker = ThreadPoolExecutor(1)  # Heartbeats and commits go on while it computes.
+        self._workers = ThreadPoolExecutor(2)  # Kernels release the GIL, and heartbeats and commits go on meanwhile.
         self._partition_counts: dict[str, int] = {}
         self._lanes: dict[int, _Lane] = {}
         self.positions: dict[int, int] = {}
@@ -111,7 +111,7 @@ class Server:
         """The one place where anything is published. Subscribers see all of it or none."""
         pieces, done = (self._process(lane, decoded, polled.partition) for decoded in decode_hits(polled)), []
         await lane.writer.begin()
-        while piece := await asyncio.get_running_loop().run_in_executor(self._worker, next, pieces, None):
+        while piece := await asyncio.get_running_loop().run_in_executor(self._workers, next, pieces, None):
             done.append(piece[0])
             for kind, records in piece[1].items():
                 await lane.writer.send(kind, polled.partition % self._partition_counts[kind], records)

@@ -49,7 +49,7 @@ class _Found(NamedTuple):
     starts: Ints
     ends: Ints
     firsts: Ints
-    """By line and field, the first value; `counts` has their number, or -1 for an absent or null field."""
+    """By field and line, the first value; `counts` has their number, or -1 for an absent or null field."""
     counts: Ints
 
 
@@ -66,15 +66,13 @@ class Scan:
 
     def values(self, field: str, offsets: Ints) -> Strings:
         """Line i's at offsets[i]:offsets[i + 1], which is either all of them or none. Absent or null is empty."""
-        present, sizes = self.counts(field) > 0, np.diff(offsets)
-        rows = np.arange(offsets[-1]) + np.repeat(self._column(self._found.firsts, field) - offsets[:-1], sizes)
-        if not present.all():
-            rows[np.repeat(~present, sizes)] = 0
-        data = self._found.text if self._fields[field].kinds == TEXT else self._lines.data
-        return Strings(data, self._found.starts[rows], self._found.ends[rows])
+        starts, ends = np.empty(offsets[-1], np.int64), np.empty(offsets[-1], np.int64)
+        _gather(self._found, self._column(self._found.firsts, field), self.counts(field), offsets, starts, ends)
+        return Strings(self._found.text if self._fields[field].kinds == TEXT else self._lines.data, starts, ends)
 
     def _column(self, table: Ints, field: str) -> Ints:
-        return table[list(self._fields).index(field) :: len(self._fields)]
+        first = list(self._fields).index(field) * len(self.passed)
+        return table[first : first + len(self.passed)]
 
 
 def scan(lines: Strings, fields: Mapping[str, Rule]) -> Scan:
@@ -82,7 +80,6 @@ def scan(lines: Strings, fields: Mapping[str, Rule]) -> Scan:
     room, cells = int(lines.sizes.sum()) // 2 + 2, lines.size * len(fields)
     spans = np.empty(room, np.int64), np.empty(room, np.int64)
     found = _Found(np.empty_like(lines.data), *spans, np.zeros(cells, np.int64), np.full(cells, -1))
-    found.starts[0] = found.ends[0] = 0
     passed = np.empty(lines.size, np.bool_)
     rules = _Rules(*np.array(list(zip(*fields.values(), strict=True)), np.int64))
     _scan_all(lines, Strings.of(fields), rules, found, passed)
@@ -189,8 +186,9 @@ def _field_named(names: Strings, text: Bytes, start: int, end: int) -> int:
 
 
 @step
-def _line(data: Bytes, at: int, end: int, names: Strings, rules: _Rules, found: _Found, row: int, free: int) -> int:
+def _line(texts: Strings, line: int, names: Strings, rules: _Rules, found: _Found, free: int) -> int:
     """Returns the next free place for a value, or 0 if the line does not pass."""
+    data, at, end, lines = texts.data, texts.starts[line], texts.ends[line], len(texts.starts)
     wanted, field, seen, just_opened = _VALUE, -1, 0, False
     depth, in_object = 0, 0  # One bit per level, the innermost lowest.
     while at < end:
@@ -211,7 +209,7 @@ def _line(data: Bytes, at: int, end: int, names: Strings, rules: _Rules, found: 
             if depth == _DEEPEST or (field >= 0 and not (depth == 1 and byte == _LIST and rules.is_list[field])):
                 return 0
             if field >= 0:
-                found.counts[row + field] = 0
+                found.counts[field * lines + line] = 0
             depth, in_object, just_opened = depth + 1, in_object << 1 | (byte == _OBJECT), True
             wanted = _KEY if byte == _OBJECT else _VALUE
         elif wanted == _VALUE or (wanted == _KEY and byte == _QUOTE):
@@ -229,7 +227,7 @@ def _line(data: Bytes, at: int, end: int, names: Strings, rules: _Rules, found: 
                     if seen >> field & 1:
                         return 0
                     seen |= 1 << field
-                    found.firsts[row + field] = free
+                    found.firsts[field * lines + line] = free
             elif field >= 0 and not (depth == 1 and kind == NULL and rules.nullable[field]):
                 if depth != 1 + rules.is_list[field] or not kind & rules.kinds[field]:
                     return 0
@@ -237,7 +235,7 @@ def _line(data: Bytes, at: int, end: int, names: Strings, rules: _Rules, found: 
                     return 0
                 found.starts[free], found.ends[free] = start, stop
                 free += 1
-                found.counts[row + field] = free - found.firsts[row + field]
+                found.counts[field * lines + line] = free - found.firsts[field * lines + line]
             wanted = _COLON_NEXT if wanted == _KEY else _DONE
         else:
             return 0
@@ -246,8 +244,15 @@ def _line(data: Bytes, at: int, end: int, names: Strings, rules: _Rules, found: 
 
 @kernel
 def _scan_all(lines: Strings, names: Strings, rules: _Rules, found: Out[_Found], passed: Out[Flags]) -> None:
-    free = 1  # The first value is the empty one.
+    free = 1
     for line in range(len(passed)):
-        row = line * len(names.starts)
-        after = _line(lines.data, lines.starts[line], lines.ends[line], names, rules, found, row, free)
+        after = _line(lines, line, names, rules, found, free)
         passed[line], free = after > 0, max(after, free)
+
+
+@kernel
+def _gather(found: _Found, firsts: Ints, counts: Ints, offsets: Ints, starts: Out[Ints], ends: Out[Ints]) -> None:
+    for line in range(len(counts)):
+        for to in range(np.uint64(offsets[line]), np.uint64(offsets[line + 1])):
+            at = np.uint64(firsts[line] - offsets[line]) + np.uint64(to)
+            starts[to], ends[to] = (found.starts[at], found.ends[at]) if counts[line] > 0 else (0, 0)
