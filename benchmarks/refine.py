@@ -7,6 +7,7 @@ import argparse
 import itertools
 import json
 import resource
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -43,6 +44,10 @@ def batches_of(path: Path, reads: int) -> Iterator[HitBatch]:
                 yield batch
 
 
+def peak_mb() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 // 10**6
+
+
 def measure(hits: Path, index_path: Path, reads: int, folder: Path | None = None) -> dict[str, object]:
     """The first round answers every read; the second follows 1% more. Both include encoding what they publish."""
     index, more = open_index(index_path), max(reads // 100, 1)
@@ -54,6 +59,7 @@ def measure(hits: Path, index_path: Path, reads: int, folder: Path | None = None
         count = work()
         seconds = {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
         figures[name] = {key: round(value, 1) for key, value in seconds.items()} | {"reads": count}
+        print(name, figures[name], f"peak so far {peak_mb()} MB", file=sys.stderr)
 
     with tempfile.TemporaryDirectory(dir=folder) as place, Store.claim(Path(place), index, FilterSettings()) as store:
         stage = RefineStage(store, index)
@@ -71,7 +77,7 @@ def measure(hits: Path, index_path: Path, reads: int, folder: Path | None = None
         take_in(more)
         timed("next_round", recluster)
         figures["store_mb"] = store.size // 10**6
-    return figures | {"peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 // 10**6}
+    return figures | {"peak_mb": peak_mb()}
 
 
 if __name__ == "__main__":

@@ -65,6 +65,7 @@ def test_lines_are_counted_across_chunks(taxids_by):
         ("a\t4033464\nb\t1852433\n", "no taxid in .*map1 is in the taxonomy: column 2 starts '4033464'"),
         ("", "is empty"),
         ("a\tAus primus\n", "is no map"),
+        ("a\t1,051\n", "is no map"),
         ("a\t51\n\t52\n", "line 2: the row names no reference"),
     ],
 )

@@ -41,9 +41,10 @@ SPELLINGS = {
     "under a root": table(BARE, "{}\tRoot;{}\n"),
     "numbered prefixes": re.sub(r"\w__", "D_0__", table()),
     "leaf first": table({name: ";".join(lineage.split(";")[::-1]) for name, lineage in BARE.items()}),
+    "no-break spaces": table().replace(";", "; ").replace(" ", "\xa0"),
     "bars": table().replace(";", "|"),
     "from a spreadsheet": "\ufeffMy references\r\n\r\nid,lineage\r\n" + table(form='{},"{}"\r\n') + ",\r\n",
-    "semicolons, quoted": "id;lineage\n" + table(form='{};"{}"\n'),
+    "semicolons, quoted": "Feature ID;Taxon\n" + table(form='{};"{}"\n'),
     "semicolons, bare": table(BARE, "{};{}\n"),
     "spaces": table(form="{}  {}\n").replace(";", "; "),
     "joined files": "".join(f"id\tlineage\n{line}" for line in table().splitlines(keepends=True)),
@@ -155,6 +156,7 @@ def test_a_taxid_column_gives_the_taxids(build):
     "text",
     [
         "51\t50\tspecies\tAus primus\n1\t0\tno rank\troot\n50\t1\tgenus\tAus\n",
+        "id,parent,rank,name\n51,50.0,species,Aus primus\n50,1.0,genus,Aus\n1,,,root\n",
         "51\t50\tAus primus\tspecies\n50\t1\tAus\tgenus\n",
         "Name,Parent ID,Rank,Tax ID\nAus primus,50,species,51\nAus,1,genus,50\nroot,,,1\n",
     ],
@@ -168,6 +170,7 @@ def test_a_table_of_parents_with_ids_of_text(build):
     text = "a1\tAus\tspecies\nAus\tlife\tgenus\nBus\tlife\tgenus\n"
     assert path_of(build(text), "a1") == ["genus Aus", "species a1"]
     assert path_of(build(text, "r\tAus\n"), "r") == ["genus Aus"]
+    assert taxa_of(build("GCF_1\t562\tassembly\n562\t1\tspecies\n"))[562] == (1, "species", "562")
 
 
 @pytest.mark.parametrize("kind", ["tar.gz", "zip"])

@@ -92,9 +92,10 @@ def test_a_samples_figures():
     assert list(view["counts"]) == ["posterior", "lca"]
     assert (view["reads"], view["judged"]) == (60, 50)
     assert view["fates"] == {"species": 31, "higher": 9, "host": 7, "unassigned": 3}
-    # A strain counts as its species. A genus without any species is a taxon of its own; their family is not.
     leading = [(taxon["name"], taxon["reads"]) for taxon in view["leading"]]
-    assert leading == [("Aus primus", 30), ("Bus", 6), ("Aus secundus", 1)]
+    assert leading == [("Aus primus", 30), ("Bus", 6), ("Toyaceae", 3)]
+    # A strain counts as its species. A genus without any species is a distinct taxon; their family is not.
+    assert view["richness"] == 3
     assert view["enough"]["unseen"] == 1 / 40
     assert (view["enough"]["curve"]["reads"][-1], view["enough"]["curve"]["taxa"][-1]) == (40, 3)
 

@@ -76,7 +76,7 @@ def test_the_overview_puts_alerts_first(page, serve, board):
     expect(page.locator("#samples tbody th a")).to_have_text(["s1", "blank"])
 
     page.get_by_role("link", name="Aus secundus in s1").click()
-    expect(taxa_of(page)).to_have_text(["Aus primus", "Aus secundus"])
+    expect(taxa_of(page)).to_have_text(["Aus primus", "Aus secundus", "Aus"])
     expect(page.locator("#taxa .chosen th")).to_have_text("Aus secundus◆ Possible")
 
     page.get_by_role("link", name="Compare").click()
@@ -90,17 +90,18 @@ def test_an_update_keeps_zoom_sort_search_and_focus(page, serve, board):
     site = serve(board)
     page.goto(site.url + SAMPLE)
     expect(page.locator("#taxa thead th")).to_have_text(["Taxon", "Rank", "Posterior", "MTR", "LCA"])
-    expect(page.locator("#taxa tbody tr").first.locator(".number")).to_have_text(["50050.0%", "70070.0%", "00%"])
+    counts = page.locator("#taxa td.number").evaluate_all("cells => cells.map((cell) => cell.childNodes[1].data)")
+    assert " ".join(counts) == "500 700 0 300 300 300 200 0 0 0 0 700"
     expect(page.locator("#ranks .legendtext")).to_have_text(["Species", "Genus", "Unassigned or host"])
     expect(page.locator("#curve .js-line")).to_be_attached()
 
     labels = page.locator("#sunburst text.slicetext")
     genus = labels.filter(has_text=re.compile("^Aus$"))
     click_on(page, genus)
-    expect(taxa_of(page)).to_have_text(["Aus primus", "Aus secundus"])
+    expect(taxa_of(page)).to_have_text(["Aus primus", "Aus secundus", "Aus"])
     page.locator("#taxon-52").focus()
     site.add(profile({511: 500, 52: 900, 61: 300}, revision=2))
-    expect(taxa_of(page)).to_have_text(["Aus secundus", "Aus primus"])
+    expect(taxa_of(page)).to_have_text(["Aus secundus", "Aus primus", "Aus"])
     expect(page.locator("#taxon-52")).to_be_focused()
     expect(labels).to_have_count(4)
 

@@ -116,7 +116,7 @@ def test_bad_requests_get_a_reason(serve, board):
 
 def test_reads_are_asked_for_with_the_taxons_descendants(serve, board):
     site = serve(board)
-    for taxid, expected in (50, [50, 51, 52, 511]), (0, [0]):
+    for taxid, expected in (50, [50, 51, 52, 511]), (0, [0]), ("50&alone=true", [50]):
         found = json.loads(site.get(f"/api/reads?run=r&name=s1&method=lca&taxid={taxid}").body)
         assert [read["taxid"] for read in found["reads"]] == expected
 

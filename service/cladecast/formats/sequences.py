@@ -1,16 +1,16 @@
 """Reads as sequencers write them: FASTQ, FASTA, and unaligned BAM or SAM."""
 
-import io
 import re
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-import dnaio
 from xopen import xopen
 
 from cladecast.errors import InputError
-from cladecast.formats.streams import plain_name
+from cladecast.formats.streams import MAX_UNCUT_BYTES, plain_name
 
 TEXT_SUFFIXES = (".fastq", ".fq", ".fasta", ".fa", ".fna")
 SAM_SUFFIXES = (".bam", ".ubam", ".sam")
@@ -49,6 +49,8 @@ def read_sequences(path: Path) -> Iterator[Sequence]:
 
 def is_unaligned(path: Path) -> bool:
     """Whether the file holds reads, rather than an aligner's output."""
+    if not path.is_file():
+        return False  # A look would use up a pipe.
     if suffix_of(path) not in SAM_SUFFIXES:
         return suffix_of(path) in TEXT_SUFFIXES
     import pysam
@@ -61,14 +63,36 @@ def is_unaligned(path: Path) -> bool:
 
 
 def _text_sequences(path: Path) -> Iterator[Sequence]:
-    with path.open("rb") as raw, io.BufferedReader(xopen(raw, "rb", threads=0)) as stream:
-        if not (first := stream.peek(1)[:1]):
-            return
-        for record in dnaio.FastaReader(stream) if first == b">" else dnaio.FastqReader(stream):
-            name, comment = record.id, record.comment or ""
+    """The FASTQ libraries either let a cut-off file pass, or refuse a blank last line and a non-ASCII header."""
+    with path.open("rb") as raw, xopen(raw, "rt", threads=0, encoding="utf-8-sig", errors="replace") as text:
+        lines = map(str.rstrip, iter(partial(text.readline, MAX_UNCUT_BYTES), ""))
+        first = next(filter(None, lines), "")
+        records = _fasta_records if first.startswith(">") else _fastq_records
+        for header, bases, qualities in records(chain([first], lines)):
+            name, comment = [*header[1:].split(None, 1), "", ""][:2]
+            if not name:
+                raise ValueError("a read has no name")
             if (mate := _ILLUMINA_MATE.match(comment)) and not name.endswith(f"/{mate[1]}"):
                 name = f"{name}/{mate[1]}"
-            yield Sequence(name, comment, record.sequence, record.qualities)
+            yield Sequence(name, comment, bases, qualities)
+
+
+def _fastq_records(lines: Iterator[str]) -> Iterator[tuple[str, str, str | None]]:
+    for number, header in enumerate(filter(None, lines), 1):
+        bases, divider, qualities = next(lines, ""), next(lines, ""), next(lines, "")
+        if header[0] != "@" or divider[:1] != "+" or len(bases) != len(qualities):
+            raise ValueError(f"read {number:,} is not four lines: @name, bases, + and as many qualities")
+        yield header, bases, qualities
+
+
+def _fasta_records(lines: Iterator[str]) -> Iterator[tuple[str, str, str | None]]:
+    header, bases = next(lines), list[str]()
+    for line in chain(lines, [">"]):
+        if line.startswith(">"):
+            yield header, "".join(bases), None
+            header, bases = line, []
+        else:
+            bases.append(line)
 
 
 def _sam_sequences(path: Path) -> Iterator[Sequence]:

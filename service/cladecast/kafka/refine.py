@@ -16,7 +16,7 @@ from pydantic import Field, field_validator
 from cladecast.core.jit import compile_imported
 from cladecast.kafka.cluster import PATIENCE, keep_trying, prepare, together
 from cladecast.kafka.group import GroupSettings, Member
-from cladecast.kafka.monitoring import MonitoringSettings, monitoring, new_registry, stop_signal
+from cladecast.kafka.monitoring import MonitoringSettings, monitoring, new_registry, stop_in_time, stop_signal
 from cladecast.kafka.pinning import answer_settings, pin_settings
 from cladecast.kafka.reader import consumer
 from cladecast.kafka.refine_metrics import RefineMetrics
@@ -30,7 +30,6 @@ from cladecast.stages.refine import RefineStage
 
 _POSITION = "position/"
 _REPORT_SECONDS = 5
-_STOPPING_SECONDS = 8
 
 log = logging.getLogger(__name__)
 
@@ -69,16 +68,16 @@ class Refiner:
     async def run(self) -> None:
         """Until SIGTERM or Ctrl-C."""
         self._stopping = stop_signal()
-        with self._intake, self._clustering:
+        interrupting = asyncio.create_task(self._stopping.wait())
+        interrupting.add_done_callback(lambda _: self._stage.interrupt())
+        try:
             async with monitoring(self._settings, self._registry, lambda: self._member.ready):
                 await asyncio.to_thread(compile_imported)
-                working = asyncio.create_task(keep_trying(self._session, self._stopping))
-                working.add_done_callback(lambda _: self._stopping.set())
-                await self._stopping.wait()
-                self._stage.interrupt()
-                # A transaction left open would hold subscribers up, so let it end if the broker is there.
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(working, _STOPPING_SECONDS)
+                await stop_in_time(keep_trying(self._session, self._stopping), self._stopping)
+        finally:
+            self._stage.interrupt()
+            for thread in self._intake, self._clustering:
+                thread.shutdown()  # The store's lock must outlast their writes.
         log.info("stopped")
 
     @contextlib.asynccontextmanager

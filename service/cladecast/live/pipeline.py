@@ -116,7 +116,7 @@ class Pipeline:
         return "\n".join([*lines, str(self.resolution)] if self.resolution.unknown else lines) or "No reads."
 
     def find_reads(self, query: ReadQuery) -> list[Assignment]:
-        return reads_of(self._refine.store, self._index, query.sample, query.method, query.taxids, query.limit)
+        return reads_of(self._refine.store, self._index, *query)
 
     def _messages(self, profiles: list[SampleProfile], alerts: list[Alert]) -> list[Message]:
         alerted = self._index.taxonomy.nodes_of(np.array([alert.taxid for alert in alerts], np.int64))

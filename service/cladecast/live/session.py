@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from cladecast.core.index import Index
-from cladecast.errors import InputError
+from cladecast.errors import CladecastError, InputError
 from cladecast.formats.streams import write_whole
 from cladecast.live.output import Output
 from cladecast.live.pipeline import Pipeline
@@ -91,6 +92,8 @@ class _Session:
             finally:
                 self._source.stop()
                 self._pipeline.close()
+            if self._stopping.is_set() and not page:
+                raise CladecastError("stopped before the end; the same command goes on from here")
             if self._stopping.is_set() and self._source.replaying:
                 return  # The results from before the restart are the more complete.
             await asyncio.to_thread(self._pipeline.conclude)
@@ -119,6 +122,7 @@ class _Session:
                 await self._finish(ended=True)
 
     def _take_in(self, taking: Future[None]) -> None:
+        _held = sys.stdin  # Or else Python, as it exits, would close it under a read of this thread's, and abort.
         try:
             for piece in self._source.pieces():
                 self._pipeline.add(piece)

@@ -85,6 +85,10 @@ class Aligner:
             return list(self._index(NANOPORE).seq_names)
         return (name for name, _, _ in mappy.fastx_read(str(self.references)))
 
+    def prepare(self) -> None:
+        """While a run has no reads yet. Runs that are followed are nearly all nanopore."""
+        self._index(NANOPORE)
+
     def align(self, reads: list[Sequence], pool: Executor) -> HitBatch:
         tasks = (reads[start : start + _READS_PER_TASK] for start in range(0, len(reads), _READS_PER_TASK))
         found = list(chain.from_iterable(pool.map(self._align_some, tasks)))

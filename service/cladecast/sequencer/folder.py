@@ -20,7 +20,7 @@ LATE_SECONDS = 60.0
 """The same while a file is unreadable or the summary counts more files. Unreadable files are retried this often."""
 
 _FASTQ = re.compile(r".*\.(fastq|fq)(\.(gz|bgz|bz2|xz|zst))?", re.IGNORECASE)
-_SHEET = re.compile(r"sample[_ -]?sheet.*\.csv", re.IGNORECASE)
+_SHEET = re.compile(r"sample[_ -]sheet.*\.csv", re.IGNORECASE)
 _SUMMARY = re.compile(r"final_summary.*\.txt")
 _FILE_COUNT = re.compile(rb"^fastq_files_in_final_dest=(\d{1,9})", re.MULTILINE)
 _FAILED = re.compile(r"((fastq|bam)_)?fail|.+_fail_(.+_)?[0-9a-f]{8}_\d+\..+")
@@ -88,7 +88,11 @@ class RunFolder:
         if cause:
             self._faults[key] = _Fault(cause, earlier.since if earlier and unchanged else now, now)
             if not earlier:
-                log.warning("waiting for the rest of a file: %s", cause)
+                log.warning("left out until it is whole: %s", cause)
+
+    @property
+    def has_reads(self) -> bool:
+        return bool(self._run_folders)
 
     @property
     def caught_up(self) -> bool:
@@ -110,16 +114,17 @@ class RunFolder:
 
     def notice(self, patience: float) -> str:
         stuck = [fault.cause for fault in self._faults.values() if time.monotonic() - fault.since >= patience]
-        return self._unlisted or (f"Files not counted: {len(stuck)}. {stuck[0]}" if stuck else "")
+        return self._unlisted or (f"Files left out: {len(stuck)}. {stuck[0]}" if stuck else "")
 
     def close(self) -> dict[Path, str]:
         """Says what was left out. Gives the files that can no longer be waiting for their rest."""
-        if not self._run_folders:
+        if not self.has_reads:
             cause = self._unlisted or f"{self.root} has no FASTQ or BAM file of reads that passed"
             raise InputError(f"{cause}; give the run's folder, or a file of reads or hits")
         if missing := self._missing_files():
             log.warning("the final summary counts %d more FASTQ files; if they arrive, run this again", missing)
-        problems = {Path(path): fault.cause for path, fault in self._faults.items() if self.summarised}
+        faults, ended = {Path(path): fault.cause for path, fault in self._faults.items()}, self.summarised
+        problems = {path: cause for path, cause in faults.items() if ended or is_sheet(path)}
         return problems | ({self.root: self._unlisted} if self._unlisted else {})
 
     def _missing_files(self) -> int:

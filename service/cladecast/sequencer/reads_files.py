@@ -13,6 +13,7 @@ import numpy as np
 from cladecast.core.arrays import NO_NODE, Flags, Hashes
 from cladecast.core.hits import HitBatch
 from cladecast.core.index import Index
+from cladecast.core.jit import compile_imported
 from cladecast.core.seen import SeenHashes
 from cladecast.core.strings import Strings
 from cladecast.errors import InputError
@@ -50,6 +51,12 @@ class ReadsFiles:
         files = [each.references.stat() for each in (aligner, *host.aligners)]
         recipe = mappy.__version__, [(file.st_size, file.st_mtime_ns) for file in files]
         self._cache = cache and AlignmentCache(cache, (recipe, host.taxa, host.taxa and index and index.fingerprint))
+
+    def prepare(self) -> None:
+        """Do ahead of the first file what would hold it up."""
+        for aligner in self._aligner, *self._host.aligners:
+            aligner.prepare()
+        compile_imported()
 
     def batches(self, place: Place) -> Iterator[Reads]:
         """Nothing is taken from a file that is not whole."""

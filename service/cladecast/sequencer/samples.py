@@ -13,7 +13,7 @@ from cladecast.sequencer.settings import SourceSettings
 from cladecast.sequencer.sheet import SampleSheet
 
 READS_FOLDER = re.compile(r"((fastq|bam)_)?(pass|fail)")
-_MINKNOW_FILE = re.compile(r".+_(pass|fail)_(?:(.+)_)??(?:[0-9a-f]{8}_){1,2}\d+")
+_MINKNOW_FILE = re.compile(r".+_(pass|fail)_(?:(.+?)_)??(?:[0-9a-f]{8}_){1,2}\d+")
 _MATE = re.compile(r"(?:_S\d+)?(?:_L\d{3})?[_.]R([12])(?:_\d{3})?$")
 _BATCH = re.compile(r"(?<=.)[_.-](part|chunk|batch)[_.-]?\d+$")
 

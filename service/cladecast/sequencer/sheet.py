@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cladecast.errors import InputError
 from cladecast.formats.streams import open_text
+from cladecast.sequencer.headers import BARCODE
 
 _MAX_BYTES = 1 << 20
 _NAME_COLUMNS = ("alias", "sample", "samplename", "name")
@@ -45,7 +46,8 @@ class SampleSheet:
         """By alias or barcode. The flow cell matters only in a sheet that covers several."""
         several = len({entry.flow_cell for entry in self.entries}) > 1
         entries = [e for e in self.entries if not (several and flow_cell) or e.flow_cell in ("", flow_cell.upper())]
-        found = [e for e in entries if e.alias == name] or [e for e in entries if e.barcode == _barcode(name)]
+        barcode = name if name.isdecimal() else _barcode(name)
+        found = [e for e in entries if e.alias == name] or [e for e in entries if e.barcode == barcode]
         if len({(entry.alias, entry.control) for entry in found}) > 1:
             raise InputError(
                 f"{self.path} lists {name!r} for several flow cells, and the reads do not say which is theirs; "
@@ -85,6 +87,8 @@ def _entry(row: dict[str, str], where: str) -> Entry:
             f"{where}: the type {row['type']!r} is unknown; "
             "expected test_sample, positive_control, negative_control or no_template_control"
         )
+    if barcode and alias != barcode and BARCODE.fullmatch(alias):
+        raise InputError(f"{where}: {barcode} cannot have the alias {alias!r}, which other reads may have; rename it")
     return Entry(row.get("flowcellid", "").upper(), barcode, alias, bool(_CONTROL.fullmatch(kind)))
 
 

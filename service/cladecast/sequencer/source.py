@@ -122,6 +122,8 @@ class Source:
             self._update_notice(patience=QUIET_SECONDS)
             if once or all(folder.ended for folder in self._folders):
                 break
+            if not any(folder.has_reads for folder in self._folders):
+                self._files.prepare()
             if self._stopping.wait(max(POLL_SECONDS, polling)):
                 return
         for folder in self._folders:

@@ -160,17 +160,17 @@ class BoardViews:
             "judged": judged,
             "fates": fates,
             "richness": len(tips),
-            "leading": self._leading(tips, reads),
+            "leading": self._leading(reads),
             "verdict": enough.verdict(),
         }
         summary = self._summaries[sample] = _Summary(revision, view, enough)
         return summary
 
-    def _leading(self, tips: Ints, reads: Ints) -> list[View]:
-        lineages = self.lineages
+    def _leading(self, reads: Ints) -> list[View]:
+        lineages, nodes = self.lineages, np.flatnonzero(reads)
         return [
             {"taxid": lineages.taxonomy.taxids[node], "name": lineages.names[node], "reads": reads[node]}
-            for node in tips[np.argsort(-reads[tips], kind="stable")[:_LEADING_TAXA]]
+            for node in nodes[np.argsort(-reads[nodes], kind="stable")[:_LEADING_TAXA]]
         ]
 
     def _timeline(self, sample: Sample) -> View | None:

@@ -121,7 +121,8 @@ class _Site:
         taxid = request.query.get("taxid", "")
         if not taxid.isdecimal() or len(taxid) > 16:
             raise web.HTTPBadRequest(text="taxid must be a whole number")
-        found = await self._find_reads(ReadQuery(sample, method, self._views.clade(int(taxid)), SHOWN_READS))
+        taxids = frozenset([int(taxid)]) if "alone" in request.query else self._views.clade(int(taxid))
+        found = await self._find_reads(ReadQuery(sample, method, taxids, SHOWN_READS))
         return _json({"reads": [read.model_dump() for read in found.reads], "complete": found.complete})
 
     async def _report(self, _: web.Request) -> web.Response:

@@ -52,7 +52,7 @@ def read_lineage_column(whole: Sheet, has_maps: bool) -> Listing | None:
     column = next((column for column in range(width) if _holds_lineages(whole, column)), None)
     if column is None or not (sheet := whole.from_first(lambda row: _has_lineage(row, column))):
         return None
-    if column == 0 and sheet.mostly(lambda row: row.cell(1).isdecimal() and row.cell(2)[:1].isalpha()):
+    if column == 0 and sheet.mostly(lambda row: row.cell(1)[:1].isdecimal() and row.cell(2)[:1].isalpha()):
         return _read_silva_taxa(sheet)
     id_column = int(column == 0)
     ids, texts, positions = _read(sheet, id_column, lambda table: table.column(column))
@@ -74,13 +74,13 @@ def read_level_columns(whole: Sheet, has_maps: bool) -> Listing | None:
 
 
 def _holds_lineages(sheet: Sheet, column: int) -> bool:
-    """The first column must pass a further test, or it could be a whole row of a table separated by semicolons."""
-    return sheet.mostly(lambda row: is_lineage(row.cell(column)) and (column or starts_at_top(row.cell(0))))
+    return sheet.mostly(lambda row: _has_lineage(row, column) and is_lineage(row.cell(column)))
 
 
 def _has_lineage(row: Row, column: int) -> bool:
+    """In the first column semicolons are not enough: it could be a whole row of a table that they separate."""
     cell = row.cell(column)
-    return len(row.cells) > 1 and (is_lineage(cell) or starts_at_top(cell))
+    return len(row.cells) > 1 and (starts_at_top(cell) or (column > 0 and is_lineage(cell)))
 
 
 def _joined(table: Table, columns: Sequence[int]) -> Strings:

@@ -1,6 +1,7 @@
 """From lineages as text to a tree. A taxon is its whole path, so homonyms stay apart."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -55,7 +56,7 @@ def lineage_of(ranks: Iterable[str], cells: Iterable[str]) -> Lineage:
 
 
 def _level(rank: str, cell: str) -> Level:
-    name = cell.strip(' "')
+    name = " ".join(unicodedata.normalize("NFC", cell).split()).strip(' "')
     if "__" in name and (prefix := _PREFIX.match(name)):
         return rank or _PREFIX_RANKS.get((prefix[1] or "").lower(), ""), name[prefix.end() :].strip()
     return rank, name

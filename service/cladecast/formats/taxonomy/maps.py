@@ -13,7 +13,7 @@ from cladecast.core.strings import Strings
 from cladecast.core.taxonomy import Taxonomy
 from cladecast.errors import InputError
 from cladecast.formats.streams import TextStream, open_text
-from cladecast.formats.table import Table, excerpt, with_tabs
+from cladecast.formats.table import Table, excerpt, find_separator, with_tabs
 from cladecast.formats.taxonomy.sheets import Row, Sheet, names_a_taxid
 
 _NO_TAXID = Strings.of(["", "-", "NA", "N/A", "na", "n/a", "None", "null"])
@@ -53,21 +53,18 @@ def _layout(text: TextStream, aliases: References) -> tuple[Sheet, int, int]:
     """The table, with the positions of its references and its taxids."""
 
     def is_data(row: Row) -> bool:
-        value = row.cell(_columns_by_content(row)[1])
-        return value.removesuffix(".0").isdecimal() or aliases.resolve(Strings.of([value]))[0] != NO_NODE
+        value = Strings.of([row.cell(_columns_by_content(row)[1])])
+        return bool(parse_whole_numbers(value)[0] >= 0 or aliases.resolve(value)[0] != NO_NODE)
 
-    for separator in "\t,; |":
-        whole = Sheet.of(text, partial(with_tabs, separator=separator))
-        if 2 * sum(len(row.cells) > 1 for row in whole.data_rows) < min(len(whole.data_rows), 20):
-            continue
-        if (sheet := whole.under_header(_is_header)) and sheet.data_rows:
-            labels = sheet.header.labels
-            taxids = next(column for column, label in enumerate(labels) if names_a_taxid(label))
-            names = labels.index("accessionversion") if "accessionversion" in labels else int(taxids == 0)
-            if sheet.mostly(lambda row: row.cell(taxids)):  # noqa: B023
-                return sheet, names, taxids
-        if sheet := whole.from_first(is_data):
-            return sheet, *_columns_by_content(sheet.data_rows[0])
+    whole = Sheet.of(text, partial(with_tabs, separator=find_separator(text.head())))
+    if sheet := whole.under_header(_is_header):
+        labels = sheet.header.labels
+        taxids = next(column for column, label in enumerate(labels) if names_a_taxid(label))
+        names = labels.index("accessionversion") if "accessionversion" in labels else int(taxids == 0)
+        if sheet.mostly(lambda row: row.cell(taxids)):
+            return sheet, names, taxids
+    if sheet := whole.from_first(is_data):
+        return sheet, *_columns_by_content(sheet.data_rows[0])
     first_line = text.head().lstrip().partition(b"\n")[0].decode(errors="replace")
     raise InputError(
         f"{text.source} is no map: it {f'starts {excerpt(first_line)}' if first_line else 'is empty'}. Expected rows "

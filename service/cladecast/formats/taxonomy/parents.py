@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cladecast.core.arrays import Flags, Ints
+from cladecast.core.arrays import Ints
 from cladecast.core.numbers import parse_whole_numbers
 from cladecast.core.strings import Strings
 from cladecast.core.taxonomy import MAJOR_RANKS, TaxonRows
@@ -12,7 +12,6 @@ from cladecast.errors import InputError
 from cladecast.formats.table import Table
 from cladecast.formats.taxonomy.listing import (
     NO_TAXIDS,
-    ROOT_TAXID,
     Listing,
     NamedTaxids,
     invent_taxids,
@@ -21,7 +20,7 @@ from cladecast.formats.taxonomy.listing import (
 )
 from cladecast.formats.taxonomy.sheets import Sheet
 
-_NO_PARENT = ("", "0", "-", "-1", "NA", "N/A", "None", "NULL", "null")
+_NO_PARENT = Strings.of(["", "-", "-1", "NA", "N/A", "None", "NULL", "null"])
 _ABSENT = 1 << 30
 """The position of a column that the table lacks."""
 
@@ -33,22 +32,19 @@ def read_parents(whole: Sheet, has_maps: bool) -> Listing | None:
 
     def work(table: Table) -> list[Strings]:
         table.refuse(table.column(columns[0]).sizes == 0, lambda _: "the row has no id")
+        table.require_width(2, "a table of parents")
         return [table.column(column).packed() for column in columns]
 
     ids, parent_ids, ranks, names = (Strings.concatenate(column) for column in zip(*sheet.read(work), strict=True))
-    is_top = Strings.of(_NO_PARENT).find(parent_ids) >= 0
-    numbered = ids.all_digits().all() and parent_ids.take(~is_top).all_digits().all()
-    if numbered:
-        own, parents = parse_whole_numbers(ids), np.where(is_top, 0, parse_whole_numbers(parent_ids))
-    else:
-        own, parents = _number(ids, parent_ids, is_top, sheet.text.source)
+    own, parents = _taxids_of(ids, parent_ids, sheet.text.source)
     taxids, all_parents, ranks = with_root(own, parents, ranks)
     all_names = names_for(taxids, all_parents, Strings.concatenate([names, ids]), np.tile(own, 2))
-    rows = TaxonRows(taxids, all_parents, ranks, all_names, NO_TAXIDS, NO_TAXIDS)
-    if numbered:
-        return Listing(rows)
-    leaves = ~np.isin(own, parents) & (not has_maps)
-    return Listing(rows, NamedTaxids(ids.take(leaves), own[leaves]), NamedTaxids(ids, own))
+    is_text = parse_whole_numbers(ids) < 0
+    is_reference = is_text & ~np.isin(own, parents) & (not has_maps)
+    return Listing(
+        TaxonRows(taxids, all_parents, ranks, all_names, NO_TAXIDS, NO_TAXIDS),
+        *(NamedTaxids(ids.take(chosen), own[chosen]) for chosen in (is_reference, is_text)),
+    )
 
 
 def _by_header(whole: Sheet) -> tuple[Sheet, list[int]] | None:
@@ -79,14 +75,16 @@ def _by_content(whole: Sheet) -> tuple[Sheet, list[int]] | None:
     return sheet, [0, 1, 3, 2] if only_names or ranked[1] > ranked[0] else [0, 1, 2, 3]
 
 
-def _number(ids: Strings, parent_ids: Strings, is_top: Flags, source: str) -> tuple[Ints, Ints]:
-    """Taxids for ids that are text. A single parent without a row is the root."""
-    firsts, positions = np.unique(ids.first_rows(), return_inverse=True)
-    own = invent_taxids(ids.take(firsts), set())[positions]
-    if is_top.sum() == 1:
-        own[is_top] = ROOT_TAXID
-    parent_rows = ids.find(parent_ids)
-    missing = sorted(set(parent_ids.take((parent_rows < 0) & ~is_top).to_list()))
-    if missing and (len(missing) > 1 or (is_top | (parent_rows == firsts[positions])).any()):
-        raise InputError(f"{source} has orphans: the parent {missing[0]!r} has no row; is the file complete?")
-    return own, np.where(parent_rows < 0, 0, own[parent_rows])
+def _taxids_of(ids: Strings, parent_ids: Strings, source: str) -> tuple[Ints, Ints]:
+    """A whole number is its own taxid, and other ids get invented ones."""
+    both = Strings.concatenate([ids, parent_ids])
+    taxids = parse_whole_numbers(both)
+    taxids[ids.size :][_NO_PARENT.find(parent_ids) >= 0] = 0
+    if len(texts := np.flatnonzero(taxids < 0)):
+        firsts, positions = np.unique(both.take(texts).first_rows(), return_inverse=True)
+        taxids[texts] = invent_taxids(both.take(texts[firsts]), set(taxids.tolist()))[positions]
+        missing = texts[firsts][texts[firsts] >= ids.size]
+        has_top = (taxids[ids.size :] == 0) | (taxids[ids.size :] == taxids[: ids.size])
+        if len(missing) > 1 or (len(missing) and has_top.any()):  # Otherwise it is a root that has no row.
+            raise InputError(f"{source} has orphans: the parent {both.text(missing[0])!r} has no row; is it complete?")
+    return taxids[: ids.size], taxids[ids.size :]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, dropwhile
 from typing import NamedTuple, TypeVar
 
 from cladecast.core.strings import Strings, join
@@ -69,8 +69,8 @@ class Sheet:
         return [row for row in self.rows if row.line >= self.first_line and not row.is_comment]
 
     def mostly(self, holds: Callable[[Row], object]) -> bool:
-        """Of the rows that have several cells, which leaves out titles. A header may be the other half."""
-        rows = [row for row in self.data_rows if len(row.cells) > 1]
+        """Of the rows under any title. A header may be the other half."""
+        rows = list(dropwhile(lambda row: len(row.cells) < 2, self.data_rows))
         return bool(rows) and 2 * sum(bool(holds(row)) for row in rows) >= len(rows)
 
     def under_header(self, is_header: Callable[[list[str]], object]) -> "Sheet | None":

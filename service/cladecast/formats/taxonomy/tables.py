@@ -9,6 +9,7 @@ from cladecast.errors import InputError
 from cladecast.formats.streams import Chunk, open_text
 from cladecast.formats.table import excerpt, with_tabs
 from cladecast.formats.taxonomy.lineage_tables import read_level_columns, read_lineage_column, read_rank_columns
+from cladecast.formats.taxonomy.lineages import starts_at_top
 from cladecast.formats.taxonomy.listing import Listing
 from cladecast.formats.taxonomy.parents import read_parents
 from cladecast.formats.taxonomy.sheets import Sheet
@@ -29,7 +30,9 @@ def read_taxonomy_table(path: Path, has_maps: bool) -> Listing:
         tabs, commas, semicolons = (partial(with_tabs, separator=separator) for separator in "\t,;")
         for tidy in tabs, commas, _tab_after_first_word, semicolons:
             sheet = Sheet.of(text, tidy)
-            for layout in (read_lineage_column,) if tidy is _tab_after_first_word else _LAYOUTS:
+            if tidy is _tab_after_first_word and not sheet.mostly(lambda row: starts_at_top(row.cell(1))):
+                continue
+            for layout in _LAYOUTS:
                 if listing := layout(sheet, has_maps):
                     return listing
     first_line = head.partition(b"\n")[0].decode(errors="replace")

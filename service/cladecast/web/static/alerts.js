@@ -1,14 +1,14 @@
 // Watchlist findings, the gravest first.
 
 import { h } from "cladecast/dom.js";
-import { plural } from "cladecast/format.js";
+import { count, plural } from "cladecast/format.js";
 import { sampleKey, sampleLink, sampleOf } from "cladecast/state.js";
 import { badge, card, note, runLabel } from "cladecast/widgets.js";
 
 function item(alert) {
   const sample = sampleOf(alert);
   const link = { id: `alert-${sampleKey(sample)}-${alert.taxid}`, href: sampleLink(sample, alert.taxid) };
-  const evidence = [plural(alert.reads, "read"), alert.ambiguous_reads > 0 && `, ${plural(alert.ambiguous_reads, "ambiguous read")}`];
+  const evidence = [plural(alert.reads, "read"), alert.ambiguous_reads > 0 && ` (${count(alert.ambiguous_reads)} ambiguous)`];
   return h("li", { class: alert.level },
     badge(alert.level),
     h("div", {},

@@ -25,27 +25,29 @@ function listing({ reads, complete }, total) {
   ];
 }
 
-async function show(sample, method, taxid, name) {
+async function show(sample, method, taxon) {
+  const { taxid, name, alone } = taxon;
   search.abort();
   const { signal } = (search = new AbortController());
   const methods = Object.keys(sample.tallies).map((other) => [other, METHOD_NAMES[other]]);
   const top = () => h("div", { class: "heading" },
     h("h2", { id: "reads-title" }, h("bdi", {}, name), " in ", h("bdi", {}, sample.name)),
     h("div", { class: "tools" },
-      menu("reads-method", "Method", methods, method, (other) => show(sample, other, taxid, name)),
+      menu("reads-method", "Method", methods, method, (other) => show(sample, other, taxon)),
       h("button", { id: "close-reads", autofocus: true, onclick: () => dialog.close() }, "Close")));
   patch(dialog, top(), note("Searching…"));
   if (!dialog.open) dialog.showModal();
-  const total = taxid === 0 ? sample.fates.unassigned : sample.tallies[method].total[sample.tree.nodes.get(taxid)];
+  const total = taxid === 0 ? sample.fates.unassigned : sample.tallies[method][alone ? "direct" : "total"][sample.tree.nodes.get(taxid)];
   try {
-    const found = await ask("reads", { run: sample.run, name: sample.name, method, taxid }, signal);
+    const found = await ask("reads", { run: sample.run, name: sample.name, method, taxid, ...(alone && { alone }) }, signal);
     patch(dialog, top(), found ? listing(found, total) : note("The sample was deleted."));
   } catch (error) {
     if (!signal.aborted) patch(dialog, top(), note(`The reads cannot be listed. ${error.message}`));
   }
 }
 
-export function readsButton(sample, method, taxid, name) {
-  const onclick = () => show(sample, method, taxid, name);
-  return !isReport && h("button", { id: `reads-${taxid}`, class: "quiet", "aria-label": `Reads of ${name}`, onclick }, "Reads");
+// A taxon that is `alone` comes without its descendants' reads.
+export function readsButton(sample, method, taxon) {
+  const onclick = () => show(sample, method, taxon);
+  return !isReport && h("button", { id: `reads-${taxon.taxid}`, class: "quiet", "aria-label": `Reads of ${taxon.name}`, onclick }, "Reads");
 }

@@ -41,7 +41,7 @@ function title(sample, samples, method) {
 function fates(sample, method) {
   const reasons = Object.keys(REASONS).filter((reason) => sample.reasons[reason]);
   const lagging = sample.judged < sample.reads ? ` on the first ${count(sample.judged)}` : "";
-  const latest = sample.last_reads ? `, the last on ${dateAndTime(sample.last_reads)}` : "";
+  const latest = sample.last_reads ? `, last received ${dateAndTime(sample.last_reads)}` : "";
   return h("section", { id: "fates", class: "card", "aria-label": "Reads" },
     h("div", { class: "footing" },
       h("p", {}, h("b", {}, plural(sample.reads, "read")), `${latest} · ${METHOD_NAMES[sample.method]}${lagging}`),
@@ -50,7 +50,7 @@ function fates(sample, method) {
     h("div", { class: "footing" },
       note(
         reasons.length > 0 && `Unassigned: ${reasons.map((reason) => `${count(sample.reasons[reason])} ${REASONS[reason]}`).join(", ")}. `,
-        sample.fates.unassigned > 0 && readsButton(sample, method, 0, "unassigned")),
+        sample.fates.unassigned > 0 && readsButton(sample, method, { taxid: 0, name: "Unassigned" })),
       downloads(["kreport", "krona.txt", "tsv", "biom", "cami.txt"], { run: sample.run, name: sample.name, method })));
 }
 

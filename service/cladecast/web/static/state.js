@@ -4,7 +4,7 @@ export const choices = {
   sampleSearch: "",
   sampleSort: { column: "name", descending: false },
   taxonSearch: "",
-  taxonRank: "lowest",
+  taxonRank: "assigned",
   taxonSort: { column: "", descending: true },
   taxonRows: 20,
   method: "best",

@@ -44,7 +44,7 @@ function trace(tree, tally, focus) {
   const parents = new Set(drawn.values());
   const inner = new Set([focus, ...[...parents].map((node) => drawn.get(node))]);
   const colour = (node) => {
-    if (inner.has(node)) return node === focus ? "white" : GREY;
+    if (inner.has(node)) return node === focus && nodes.length > 1 ? "white" : GREY;
     return colourOf(tree.taxids[focus], tree.taxids[inner.has(drawn.get(node)) ? node : drawn.get(node)]);
   };
   const figures = (node) => `${plural(tally.total[node], "read")}, ${percent(tally.total[node], tally.total[0])} of the assigned`;
