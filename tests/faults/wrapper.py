@@ -71,8 +71,10 @@ def commit_results_first():
 
     async def parted(writer, kind, *rest):
         if kind == "state":
+            has_reads = writer.has_reads
             await writer.commit()
             await writer.begin()
+            writer.has_reads = has_reads
         await send(writer, kind, *rest)
 
     Writer.send = parted

@@ -73,7 +73,9 @@ def secured_cluster(folder):
         "listener.name.sasl_plaintext.sasl.enabled.mechanisms": "SCRAM-SHA-256",
         "listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config": _SCRAM,
     }
-    logins = [f"--add-scram=SCRAM-SHA-{bits}=[name={name},password={PASSWORD}]" for name in COMMANDS for bits in (256, 512)]
+    logins = [
+        f"--add-scram=SCRAM-SHA-{bits}=[name={name},password={PASSWORD}]" for name in COMMANDS for bits in (256, 512)
+    ]
     return Cluster(folder, listeners=_LISTENERS, properties=properties, format_options=logins)
 
 

@@ -145,7 +145,10 @@ def test_a_run_folder_is_fed_once_though_its_files_are_renamed_and_copied(topics
     run_cladecast("feed", folder.parent, *options)
     shutil.copy(first.rename(first.with_name("b.fastq")), first.with_name("c.fastq"))
     runs.put(first, runs.fastq(runs.reads_of("B1.1", 2)))
-    assert "10 reads = 2 sent + 8 fed before" in run_cladecast("feed", folder.parent.rename(tmp_path / "x"), *options).stderr
+    assert (
+        "10 reads = 2 sent + 8 fed before"
+        in run_cladecast("feed", folder.parent.rename(tmp_path / "x"), *options).stderr
+    )
     assert fed(topics) == {Sample(runs.RUN, "barcode01"): 7, Sample(runs.RUN, "barcode02"): 3}
 
 
@@ -173,7 +176,10 @@ def test_no_broker_is_a_clear_error(tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
-        assert f"no broker answers at {address}" in run_cladecast("feed", "-", "--bootstrap", address, input="", status=1).stderr
+        assert (
+            f"no broker answers at {address}"
+            in run_cladecast("feed", "-", "--bootstrap", address, input="", status=1).stderr
+        )
 
 
 def test_notes_that_are_lost_or_of_another_format_are_not_guessed_at(topics):

@@ -77,13 +77,14 @@ def test_every_command_works_with_the_documented_rights_and_shows_no_secret(site
     topics.produce("hits", [b"not JSON"])
     with contextlib.ExitStack() as stack:
         serve, refine, dashboard = running = [
-            stack.enter_context(Command(*site.arguments(name, way, topics))) for name in ("serve", "refine", "dashboard")
+            stack.enter_context(Command(*site.arguments(name, way, topics)))
+            for name in ("serve", "refine", "dashboard")
         ]
         shown = [run_cladecast(*site.arguments("feed", way, topics), input=HITS).stderr]
         serve.until(lambda: topics.messages("assignments") and topics.messages("rejects"))
         refine.until(lambda: len(topics.latest("profiles")) == 2)
         for method in "lca", "posterior":
-            query = f"/api/reads?run=&sample=stdin&method={method}&taxid=1"
+            query = f"/api/reads?run=&name=stdin&method={method}&taxid=1"
             dashboard.until(lambda: has_page(dashboard, query))  # noqa: B023
             assert [read["read"] for read in json.loads(fetch(dashboard, query))["reads"]] == ["r1"]
         rejects = run_cladecast(*site.arguments("rejects", way, topics))

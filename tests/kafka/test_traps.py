@@ -22,7 +22,10 @@ from tests.kafka.test_feed import SAMPLE, fed, feed, reads, table
 def configure(topics, topic, config):
     asyncio.run(prepare(topics.settings))
     entries = [ConfigEntry(k, str(v), incremental_operation=AlterConfigOpType.SET) for k, v in config.items()]
-    client, resource = AdminClient(topics.config), ConfigResource("topic", topics.name(topic), incremental_configs=entries)
+    client, resource = (
+        AdminClient(topics.config),
+        ConfigResource("topic", topics.name(topic), incremental_configs=entries),
+    )
     client.incremental_alter_configs([resource])[resource].result()
     name, value = next(iter(config.items()))
     wait_for(lambda: client.describe_configs([resource])[resource].result()[name].value == str(value))

@@ -30,5 +30,5 @@ def _warning(references: References) -> str:
         return "Only hits that carry taxids will resolve. Add --map for hits that name references."
     if len(unknown := np.flatnonzero(references.nodes == NO_NODE)):
         examples = ", ".join(repr(references.keys.text(row)) for row in unknown[:3])
-        return f"References that name no taxon of this taxonomy, and will not resolve: {len(unknown):,}, such as {examples}"
+        return f"{len(unknown):,} references name no taxon of this taxonomy and will not resolve, such as {examples}"
     return ""

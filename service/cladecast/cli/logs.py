@@ -37,4 +37,4 @@ def start_logging() -> None:
 
 
 def _is_from_aiokafka(record: logging.LogRecord) -> bool:
-    return record.exc_info is not None and type(record.exc_info[1]).__module__.startswith("aiokafka")
+    return type(record.exc_info and record.exc_info[1]).__module__.startswith("aiokafka")

@@ -21,6 +21,7 @@ _COMMANDS = {
     "dashboard": "Show the result topics on a live page.",
     "samples": "List, export or delete the samples of a refine store.",
     "rejects": "Read the rejected lines, or feed mended ones again.",
+    "precompile": "Compile every kernel now, so that no later command waits for it.",
 }
 
 

@@ -25,9 +25,6 @@ def option(*names: str, **attributes: Any) -> Decorator:
 
 
 index_option = option("--index", "index_path", type=EXISTING_FILE, required=True, help="Made by `cladecast index`.")
-columns_option = option(
-    "--columns", help='The columns of a custom table, in BLAST\'s words: "qseqid sseqid bitscore staxids".'
-)
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

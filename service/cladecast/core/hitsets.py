@@ -106,7 +106,8 @@ def _within_cap(offsets: Ints, scores: Floats, cap: int) -> Flags:
     owners, scores = owners_of(offsets), np.nan_to_num(scores, nan=np.inf)
     ranked = scores[np.lexsort((-scores, owners))]
     last = np.minimum(offsets[:-1] + cap, offsets[1:]) - 1
-    return np.greater_equal(scores, ranked[last[owners]])
+    within: Flags = scores >= ranked[last[owners]]
+    return within
 
 
 def _keep(offsets: Ints, picks: Ints, kept: Flags) -> tuple[Ints, Ints]:

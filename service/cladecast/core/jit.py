@@ -16,7 +16,7 @@ from typing import Annotated, Any, ParamSpec, TypeVar, cast, get_args, get_origi
 
 import numba
 from numba import types
-from numba.core.caching import FunctionCache
+from numba.core import caching
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -27,10 +27,38 @@ _compilers: list[Callable[[], Any]] = []
 _compiling = threading.Lock()
 
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
+class _BesideSource(caching.InTreeCacheLocator):  # type: ignore[misc]
+    def ensure_cache_path(self) -> None:
+        """It is only read."""
+
+
+class _InstalledCache(caching.FunctionCache):  # type: ignore[misc]
+    """What was compiled at the install. By itself, numba passes over a cache that it cannot write to."""
+
+    class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]  # noqa: N801
+        _locator_classes = (caching.UserProvidedCacheLocator, _BesideSource)
+
+
+class _Cache(caching.NullCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._installed, self._function = _InstalledCache(function), function
+
+    @functools.cached_property
+    def _writable(self) -> Any:
+        try:
+            return caching.FunctionCache(self._function)
+        except RuntimeError:  # With no folder to write in, each process compiles for itself.
+            return None
+
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """numba would first import its whole compiler, and scipy: a third of a second that these kernels do not need."""
-        return self._load_overload(signature, context)
+        """numba's own would first import its whole compiler, and scipy: a third of a second that is not needed."""
+        found = self._installed._load_overload(signature, context)
+        return found or (self._writable and self._writable._load_overload(signature, context))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if self._writable:
+            with contextlib.suppress(OSError):
+                self._writable.save_overload(signature, compiled)
 
 
 def step(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
@@ -47,8 +75,7 @@ def kernel(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _R
         signature = tuple(_numba_type(hints[name]) for name in inspect.signature(function).parameters)
         with _compiling:
             dispatcher = numba.njit(function, **_OPTIONS)
-            with contextlib.suppress(RuntimeError):  # With no folder to cache in, each process compiles for itself.
-                dispatcher._cache = _QuickCache(function)
+            dispatcher._cache = _Cache(function)
             dispatcher.compile(signature)
             dispatcher.disable_compile()
             return dispatcher

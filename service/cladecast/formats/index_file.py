@@ -55,7 +55,9 @@ def open_index(path: Path | str) -> Index:
             raise InputError(f"{path} is not a cladecast index, or is damaged; make one with `cladecast index`")
         _, version, fingerprint = _HEADER.unpack(header)
         if version != FORMAT_VERSION:
-            raise InputError(f"{path} has index format {version}, and this cladecast reads {FORMAT_VERSION}; upgrade it")
+            raise InputError(
+                f"{path} has index format {version}, and this cladecast reads {FORMAT_VERSION}; upgrade it"
+            )
         line = file.readline(1 << 20)
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     if _digest(mapped) != fingerprint:

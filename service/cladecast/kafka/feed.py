@@ -115,7 +115,8 @@ class Feeder:
 
     async def _with_ledger(self, key: bytes, work: Callable[[Ledger], Awaitable[None]]) -> None:
         """After trouble, the work is done again on the notes as they then stand, so it may have landed or not."""
-        ledger = self._ledgers[key] = self._ledgers.pop(key, None) or Ledger(self._kafka, key)
+        ledger = self._ledgers.pop(key) if key in self._ledgers else Ledger(self._kafka, key)
+        self._ledgers[key] = ledger
         for least_recent in list(self._ledgers.values())[-_MOST_OPEN - 1 : -_MOST_OPEN]:
             await least_recent.close()
 

@@ -16,6 +16,7 @@ from cladecast.kafka.cluster import PATIENCE
 from cladecast.kafka.reader import consumer
 from cladecast.kafka.rounds import Rounds
 from cladecast.kafka.settings import KafkaSettings
+from cladecast.messages.models import now_ms
 from cladecast.messages.reads import Polled
 from cladecast.settings import Settings
 
@@ -58,9 +59,13 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self.ready = False
         """Whether it has its partitions, and the broker has answered lately."""
         self._lag = Gauge("cladecast_lag_records", "Offsets not yet handled.", ["partition"], registry=registry)
+        about = "The age of the oldest record in hand; 0 when there is none."
+        self._age = Gauge("cladecast_lag_seconds", about, ["partition"], registry=registry)
+        about = "1 while it has its share of the partitions, and the broker answers."
+        Gauge("cladecast_ready", about, registry=registry).set_function(lambda: self.ready)
         self._margin = Gauge(
             "cladecast_retention_margin_records",
-            "Offsets between the oldest that Kafka still holds and our position. With lag, 0 means loss is near.",
+            "Offsets between the oldest that Kafka still holds and our position.",
             ["partition"],
             registry=registry,
         )
@@ -82,13 +87,13 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             value_deserializer=whole_batches,
         ) as self._client:
             self._client.subscribe([self._kafka.topic("hits")], listener=self)
-            waits = [asyncio.create_task(stopping.wait()), asyncio.create_task(self._watch_joining())]
+            waits: list[asyncio.Future[Any]] = [self._failure, asyncio.create_task(stopping.wait())]
+            waits.append(asyncio.create_task(self._watch_joining()))
             try:
-                done, _ = await asyncio.wait([*waits, self._failure], return_when=asyncio.FIRST_COMPLETED)
+                done, _ = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
                 for finished in done:
                     finished.result()
             finally:
-                self._failure.cancel()
                 for task in waits:
                     task.cancel()
                 await self.on_partitions_revoked(())
@@ -107,8 +112,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 working.cancel()
                 await asyncio.wait([working])
             self._working, self.ready = None, False
-        self._lag.clear()
-        self._margin.clear()
+        for gauge in self._lag, self._age, self._margin:
+            gauge.clear()
 
     async def _watch_joining(self) -> None:
         """aiokafka tries to join for ever, and tells of a refusal only a caller that polls."""
@@ -131,6 +136,9 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 try:
                     while not looking.done():
                         polled = await rounds.next()
+                        now = now_ms()
+                        for each in polled:
+                            self._age.labels(each.partition).set((now - each.timestamps.min(initial=now)) / 1000)
                         async with self._in_round:
                             await tenure.handle(polled)
                     looking.result()

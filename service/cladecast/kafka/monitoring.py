@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 import logging
 import signal
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, ProcessCollector, generate_latest
 from pydantic import Field
 
 from cladecast.errors import CladecastError
@@ -24,9 +24,13 @@ class MonitoringSettings(Settings):
     metrics_port: int = Field(9464, ge=0, le=65535, description="0 picks a free port.")
 
 
-def new_registry() -> CollectorRegistry:
+def new_registry(prefix: str, fingerprint: str, methods: Iterable[str]) -> CollectorRegistry:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
+    labels = ["prefix", "fingerprint", "method"]
+    info = Gauge("cladecast_index_info", "The index and method in use.", labels, registry=registry)
+    for method in methods:
+        info.labels(prefix, fingerprint, method).set(1)
     return registry
 
 

@@ -55,7 +55,7 @@ class RefineSettings(GroupSettings, MonitoringSettings):
 class Refiner:
     def __init__(self, kafka: KafkaSettings, stage: RefineStage, settings: RefineSettings) -> None:
         self._kafka, self._stage, self._settings = kafka, stage, settings
-        self._registry = new_registry()
+        self._registry = new_registry(kafka.prefix, stage.index.fingerprint, stage.methods)
         self._metrics = RefineMetrics(self._registry, stage)
         self._member = Member(kafka, settings, settings.share.name, self._tenure, self._registry)
         # One thread each: work that outlives a failed session is then over before the next session's begins.

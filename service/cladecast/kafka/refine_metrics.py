@@ -42,11 +42,9 @@ class RefineMetrics:
         gauge("profile_age_seconds", about).set_function(lambda: time.monotonic() - self._profiled)
         about = "How long the oldest stored read has waited for a profile; 0 if none waits."
         gauge("unpublished_age_seconds", about).set_function(self._longest_wait)
-        info = Gauge(
-            "cladecast_index_info", "The index and method in use.", ["fingerprint", "method"], registry=registry
-        )
+        about = "When a watchlist alert last rose to `detected`; 0 if none has since the start."
+        self._detected = gauge("last_detection_timestamp_seconds", about)
         for method in stage.methods:
-            info.labels(stage.index.fingerprint, method).set(1)
             self._published.labels(method)  # A series that first appears at 1 shows no increase.
             self._moved.labels(method)
         self._take_stock()
@@ -71,6 +69,8 @@ class RefineMetrics:
             log.info("%s: %s of %s reads", profile.sample.name, profile.method, f"{profile.reads:,}", extra=facts)
         for alert in update.alerts:
             if alert.level != alert.previous:
+                if alert.level == "detected":
+                    self._detected.set_to_current_time()
                 log.warning(
                     "%s: %s %s. %s", alert.sample, alert.name, alert.level, alert.note, extra={"run": alert.run}
                 )

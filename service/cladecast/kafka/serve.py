@@ -66,7 +66,7 @@ class _Lane:
 class Server:
     def __init__(self, kafka: KafkaSettings, assigner: Assigner, settings: ServeSettings) -> None:
         self._kafka, self._assigner, self._settings = kafka, assigner, settings
-        self._registry = new_registry()
+        self._registry = new_registry(kafka.prefix, assigner.index.fingerprint, [assigner.settings.method])
         self._metrics = ServeMetrics(self._registry, assigner)
         self._member = Member(kafka, settings, "serve", self._tenure, self._registry)
         self._workers = ThreadPoolExecutor(2)  # Kernels release the GIL, and heartbeats and commits go on meanwhile.

@@ -19,6 +19,7 @@ from cladecast.messages.models import RejectKind, now_ms
 
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800, 3600)
 _WARNING_SECONDS = 60
+_RECENT_HITS = 1000
 
 log = logging.getLogger(__name__)
 
@@ -65,15 +66,12 @@ class ServeMetrics:
             "cladecast_batch_seconds", "From a batch's poll to its commit.", buckets=_SECONDS, registry=registry
         )
         self._latencies = _Latencies()
-        registry.register(self._latencies)  # type: ignore[arg-type]
+        registry.register(self._latencies)
         self._committed, self._warned = time.monotonic(), -np.inf
         about = "An idle partition is committed every half minute."
         since = Gauge("cladecast_seconds_since_commit", about, registry=registry)
         since.set_function(lambda: time.monotonic() - self._committed)
-        info = Gauge(
-            "cladecast_index_info", "The index and method in use.", ["fingerprint", "method"], registry=registry
-        )
-        info.labels(assigner.index.fingerprint, assigner.settings.method).set(1)
+        self._recent = Resolution()
         self.reads = self.rejects = 0
         # A series that first appears at 1 shows no increase.
         for kind in get_args(RejectKind):
@@ -104,6 +102,13 @@ class ServeMetrics:
         self._unknown.inc(piece.resolution.unknown)
         self._latencies.observe(piece.sent)
         self.reads, self.rejects = self.reads + len(nodes), self.rejects + piece.rejects.total()
-        if piece.resolution.mostly_unknown and self._committed - self._warned > _WARNING_SECONDS:
+        self._warn_of_unknown(piece.resolution)
+
+    def _warn_of_unknown(self, resolution: Resolution) -> None:
+        """Judged over the latest hits, since a few reads alone may well be unknown."""
+        self._recent += resolution
+        if self._recent.mostly_unknown and self._committed - self._warned > _WARNING_SECONDS:
             self._warned = self._committed
-            log.warning("%s. Was the index built with the map of this database?", piece.resolution)
+            log.warning("%s. Was the index built with the map of this database?", self._recent)
+        if (hits := self._recent.hits) > _RECENT_HITS:
+            self._recent = Resolution(_RECENT_HITS, self._recent.unknown * _RECENT_HITS // hits, resolution.examples)
