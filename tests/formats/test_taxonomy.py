@@ -103,7 +103,7 @@ def test_a_lineage_table_leaves_out_empty_levels_and_keeps_homonyms_apart(build)
 def test_every_spelling_of_a_lineage_table_gives_the_same_index(build, spelling):
     clean, index = build(table()), build(SPELLINGS[spelling])
     assert taxa_of(index) == taxa_of(clean)
-    assert index.references.keys.to_list() == list(LINEAGES)
+    assert sorted(index.references.keys.to_list()) == sorted(LINEAGES)
     assert index.references.nodes.tolist() == clean.references.nodes.tolist()
 
 

@@ -1,6 +1,9 @@
 """The `cladecast` command. A subcommand's module is imported only when it runs, which keeps start-up short."""
 
+import atexit
+import gc
 import importlib
+import os
 import sys
 
 import click
@@ -32,7 +35,10 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
+        gc.disable()  # Imports make many objects and no garbage.
         command: click.Command = getattr(importlib.import_module(f"cladecast.cli.{cmd_name}"), cmd_name)
+        gc.freeze()
+        gc.enable()
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -61,4 +67,6 @@ def cladecast(debug: bool) -> None:
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing uses it, and its idle threads spin at the start.
+    atexit.register(gc.freeze)  # Spares a last collection of all that was imported.
     cladecast(sys.argv[1:], prog_name="cladecast")

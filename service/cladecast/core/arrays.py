@@ -38,5 +38,12 @@ def take_groups(offsets: Ints, groups: Ints) -> tuple[Ints, Ints]:
     return taken, np.arange(taken[-1]) + np.repeat(offsets[groups] - taken[:-1], sizes)
 
 
+def stable_order(keys: Ints32) -> Ints:
+    """A stable argsort. A plain sort of keys and rows together is vectorised, and several times quicker."""
+    packed = keys.astype(np.int64) << 32 | np.arange(len(keys))
+    packed.sort()
+    return packed & 0xFFFFFFFF
+
+
 def take_optional(column: NDArray[Any] | None, rows: Ints) -> NDArray[Any] | None:
-    return None if column is None else column[rows]
+    return None if column is None else column.take(rows)

@@ -54,7 +54,7 @@ class References:
         if self.keys.size == 0:
             return np.full(names.size, NO_NODE, np.int32), np.empty(0, np.int64)
         rows = find_in_slots(self.keys, self.slots, names)
-        nodes, missed = self.nodes[rows], np.flatnonzero(rows < 0)
+        nodes, missed = self.nodes.take(rows), np.flatnonzero(rows < 0)
         if len(missed):
             names = names.take(missed)
             stems = _cut(names, _numbered_suffix_sizes(names, _DOT))

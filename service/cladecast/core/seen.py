@@ -4,6 +4,9 @@ import numpy as np
 
 from cladecast.core.arrays import Flags, Hashes, Ints, Out
 from cladecast.core.jit import kernel
+from cladecast.core.machine import prefetch
+
+_AHEAD = 16
 
 
 class SeenHashes:
@@ -57,6 +60,7 @@ def _inserted(slots: Hashes, hashes: Hashes) -> tuple[Ints, Flags]:
 def _insert(slots: Out[Hashes], hashes: Hashes, places: Out[Ints], repeated: Out[Flags]) -> None:
     mask = np.uint64(len(slots) - 1)
     for row in range(len(hashes)):
+        prefetch(slots, 8 * np.int64(hashes[min(row + _AHEAD, len(hashes) - 1)] & mask))
         slot = hashes[row] & mask
         while slots[slot] and slots[slot] != hashes[row]:
             slot = (slot + np.uint64(1)) & mask

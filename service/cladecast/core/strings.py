@@ -267,6 +267,7 @@ def _find_all(keys: Strings, cuts: Bytes, slots: Ints32, wanted: Strings, hashes
 def _append_all(pieces: Strings, data: Out[Bytes], cursors: Out[Ints], limits: Ints) -> None:
     stride = 1 if len(pieces.starts) > 1 else 0
     for row in range(len(cursors)):
+        prefetch(pieces.data, pieces.starts[min(row + _AHEAD, len(cursors) - 1) * stride])
         at, end, to = pieces.starts[row * stride], pieces.ends[row * stride], cursors[row]
         cursors[row] = to + end - at
         # A whole word may spill past the piece, into room that the row's later pieces overwrite.

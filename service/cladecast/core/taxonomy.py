@@ -6,6 +6,7 @@ import numpy as np
 
 from cladecast.core.arrays import NO_NODE, Bytes, Ints, Ints32, Nodes
 from cladecast.core.strings import Strings
+from cladecast.core.taxids import TaxidTable
 from cladecast.core.tree import ROOT, Tree, preorder
 from cladecast.errors import InputError
 
@@ -42,9 +43,8 @@ class Taxonomy:
     """Positions in `rank_names`."""
     rank_names: tuple[str, ...]
     names: Strings
-    known_taxids: Ints
-    """Sorted, the retired ones included; `known_nodes` runs beside it."""
-    known_nodes: Nodes
+    by_taxid: TaxidTable
+    """The retired ones included."""
 
     @classmethod
     def from_rows(cls, rows: TaxonRows) -> "Taxonomy":
@@ -61,11 +61,11 @@ class Taxonomy:
         rank_names, ranks = _code_ranks(rows.ranks)
         source_rows = by_taxid[order]
         known = _with_retired(taxids, nodes, rows.retired, rows.successors)
-        return cls(tree, taxids[order], ranks[source_rows], rank_names, rows.names.take(source_rows).packed(), *known)
+        return cls(tree, taxids[order], ranks[source_rows], rank_names, rows.names.take(source_rows).packed(), known)
 
     def nodes_of(self, taxids: Ints) -> Nodes:
         """NO_NODE for an unknown taxid. A merged one gives its successor."""
-        return _look_up(self.known_taxids, self.known_nodes, taxids)
+        return self.by_taxid.find(taxids)
 
     def taxids_of(self, nodes: Nodes) -> Ints:
         """0 for NO_NODE."""
@@ -131,21 +131,6 @@ class Taxonomy:
         raise InputError(f"{len(candidates)} taxa are named {text!r}; give the taxid of the one you mean:{listed}")
 
 
-def _look_up(sorted_keys: Ints, values: Ints32, keys: Ints) -> Ints32:
-    positions = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
-    return np.where(sorted_keys[positions] == keys, values[positions], np.int32(NO_NODE))
-
-
-def _rows_of(sorted_keys: Ints, keys: Ints) -> Ints32:
-    """NCBI's taxids are dense enough for a plain table, which is many times quicker than a search."""
-    rows, limit = np.arange(len(sorted_keys), dtype=np.int32), sorted_keys[-1] + 1
-    if limit > 4 * len(keys):
-        return _look_up(sorted_keys, rows, keys)
-    table = np.full(limit + 1, NO_NODE, np.int32)
-    table[sorted_keys] = rows
-    return table.take(keys, mode="clip")
-
-
 def _parent_rows(taxids: Ints, parent_taxids: Ints) -> tuple[Ints32, int]:
     if len(taxids) == 0:
         raise InputError("the taxonomy has no taxa")
@@ -154,7 +139,7 @@ def _parent_rows(taxids: Ints, parent_taxids: Ints) -> tuple[Ints32, int]:
     if len(repeated := taxids[1:][taxids[1:] == taxids[:-1]]):
         raise InputError(f"the taxonomy lists taxid {repeated[0]} more than once")
     parent_taxids = np.where(parent_taxids == 0, taxids, parent_taxids)
-    parents = _rows_of(taxids, parent_taxids)
+    parents = TaxidTable.of(taxids, np.arange(len(taxids), dtype=np.int32)).find(parent_taxids)
     if len(orphans := np.flatnonzero(parents == NO_NODE)):
         raise InputError(
             f"taxid {taxids[orphans[0]]} is an orphan: its parent {parent_taxids[orphans[0]]} is not in the taxonomy "
@@ -198,13 +183,14 @@ def _code_ranks(ranks: Strings) -> tuple[tuple[str, ...], Bytes]:
     return tuple(names), codes[firsts]
 
 
-def _with_retired(taxids: Ints, nodes: Nodes, retired: Ints, successors: Ints) -> tuple[Ints, Nodes]:
+def _with_retired(taxids: Ints, nodes: Nodes, retired: Ints, successors: Ints) -> TaxidTable:
     """Add the merged taxids, round by round, since a successor may have been merged in its turn."""
     while True:
-        pending = _look_up(taxids, nodes, retired) == NO_NODE
+        known = TaxidTable.of(taxids, nodes)
+        pending = (retired > 0) & (known.find(retired) == NO_NODE)
         retired, successors = retired[pending], successors[pending]
-        heirs = _look_up(taxids, nodes, successors)
+        heirs = known.find(successors)
         if not (settled := heirs != NO_NODE).any():
-            return taxids, nodes
+            return known
         taxids, rows = np.unique(np.concatenate([taxids, retired[settled]]), return_index=True)
         nodes = np.concatenate([nodes, heirs[settled]])[rows]

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cladecast.core.arrays import NO_NODE, Flags, Ints, Ints32, Nodes, Out, offsets_of
+from cladecast.core.arrays import NO_NODE, Flags, Ints, Ints32, Nodes, Out, offsets_of, stable_order
 from cladecast.core.jit import kernel, step
-from cladecast.core.machine import highest_bit
+from cladecast.core.machine import highest_bit, prefetch
 
 ROOT = 0
 _BLOCK = 16
+_AHEAD = 8
 
 
 class Tree(NamedTuple):
@@ -70,7 +71,7 @@ class Tree(NamedTuple):
 
 def preorder(parents: Ints32, root: int) -> Ints32:
     """The rows that descend from `root`, depth first, siblings in row order. Rows on a cycle are not among them."""
-    children = np.argsort(parents, kind="stable").astype(np.int32)
+    children = stable_order(parents).astype(np.int32)
     order, stack = np.empty((2, len(parents)), np.int32)
     return order[: _walk(children, offsets_of(np.bincount(parents, minlength=len(parents))), root, stack, order)]
 
@@ -107,6 +108,9 @@ def _lca_of_pairs(tree: Tree, left: Nodes, right: Nodes, lcas: Out[Nodes]) -> No
     # In preorder, the LCA of u < v is the least parent of the nodes u + 1 ... v.
     blocks = (len(tree.parents) + _BLOCK - 1) // _BLOCK
     for pair in range(len(lcas)):
+        later = min(pair + _AHEAD, len(lcas) - 1)
+        prefetch(tree.parents, 4 * left[later])
+        prefetch(tree.parents, 4 * right[later])
         least, stop = min(left[pair], right[pair]), max(left[pair], right[pair]) + 1
         first = least + 1
         first_block, stop_block = (first + _BLOCK - 1) // _BLOCK, stop // _BLOCK

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from cladecast.core.index import Index
 from cladecast.core.references import References
 from cladecast.core.strings import Strings
+from cladecast.core.taxids import TaxidTable
 from cladecast.core.taxonomy import Taxonomy
 from cladecast.core.tree import Tree
 from cladecast.errors import InputError
@@ -27,7 +28,6 @@ _MAGIC = b"cladecast index\n"
 _HEADER = struct.Struct("<16sQ16s24x")  # magic, format version, fingerprint
 _ALIGNMENT = 64
 _WINDOW = 16 << 20
-_TAXONOMY_ARRAYS = ("taxids", "ranks", "known_taxids", "known_nodes")
 _REFERENCE_ARRAYS = ("slots", "nodes", "version_sizes", "stem_slots", "stem_nodes")
 
 
@@ -80,8 +80,8 @@ def _digest(mapped: mmap.mmap) -> bytes:
 
 def _arrays_of(index: Index) -> dict[str, NDArray[Any]]:
     taxonomy, references = index.taxonomy, index.references
-    arrays = {**index.tree._asdict(), "leaves_before": index.leaves_before}
-    arrays |= {name: getattr(taxonomy, name) for name in _TAXONOMY_ARRAYS}
+    arrays = {**index.tree._asdict(), **taxonomy.by_taxid._asdict(), "leaves_before": index.leaves_before}
+    arrays |= {"taxids": taxonomy.taxids, "ranks": taxonomy.ranks}
     arrays |= {name: getattr(references, name) for name in _REFERENCE_ARRAYS}
     for name, strings in ("names", taxonomy.names), ("keys", references.keys):
         arrays |= {name: strings.data, f"{name}_offsets": np.append(0, strings.ends)}
@@ -91,6 +91,7 @@ def _arrays_of(index: Index) -> dict[str, NDArray[Any]]:
 def _index_of(arrays: dict[str, NDArray[Any]], rank_names: tuple[str, ...], fingerprint: str) -> Index:
     names, keys = (Strings.from_offsets(arrays[name], arrays[f"{name}_offsets"]) for name in ("names", "keys"))
     tree = Tree(*(arrays[name] for name in Tree._fields))
-    taxonomy = Taxonomy(tree, rank_names=rank_names, names=names, **{name: arrays[name] for name in _TAXONOMY_ARRAYS})
+    by_taxid = TaxidTable(*(arrays[name] for name in TaxidTable._fields))
+    taxonomy = Taxonomy(tree, arrays["taxids"], arrays["ranks"], rank_names, names, by_taxid)
     references = References(keys, **{name: arrays[name] for name in _REFERENCE_ARRAYS})
     return Index(taxonomy, references, arrays["leaves_before"], fingerprint)

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from cladecast.core.arrays import Nodes, stable_order
 from cladecast.core.index import Index
+from cladecast.core.strings import Strings
 from cladecast.core.references import References
 from cladecast.core.taxonomy import Taxonomy
 from cladecast.errors import InputError
@@ -16,6 +18,8 @@ from cladecast.formats.taxonomy.maps import read_map
 from cladecast.formats.taxonomy.tables import read_taxonomy_table
 from cladecast.formats.taxonomy.taxdump import is_taxdump, read_taxdump
 
+_SORTED_AT_ONCE = 2**22
+
 
 def build_index(source: Path, maps: Sequence[Path] = ()) -> Index:
     """From a taxdump (folder or archive) or a taxonomy table, and any maps of references to its taxa."""
@@ -23,7 +27,19 @@ def build_index(source: Path, maps: Sequence[Path] = ()) -> Index:
     listed = [(references.names.packed(), taxonomy.nodes_of(references.taxids))]
     by_alias = References.build(aliases.names.packed(), taxonomy.nodes_of(aliases.taxids), taxonomy.tree)
     keys, (nodes,) = gather(chain(listed, *(read_map(path, taxonomy, by_alias) for path in maps)), np.int32)
+    _sort_by_taxon(keys, nodes)
     return Index.build(taxonomy, keys, nodes)
+
+
+def _sort_by_taxon(keys: Strings, nodes: Nodes) -> None:
+    """A read's hits are relatives, so their look-ups then share cache lines. In place and by blocks, to spare memory."""
+    for first in range(0, keys.size, _SORTED_AT_ONCE):
+        block = slice(first, first + _SORTED_AT_ONCE)
+        order = stable_order(nodes[block])
+        ordered, start = keys.take(block).take(order).packed(), keys.starts[first]
+        keys.data[start : start + len(ordered.data)] = ordered.data
+        keys.starts[block], keys.ends[block] = ordered.starts + start, ordered.ends + start
+        nodes[block] = nodes[block][order]
 
 
 def _read_taxonomy(source: Path, has_maps: bool) -> tuple[Taxonomy, NamedTaxids, NamedTaxids]:
