@@ -1,6 +1,5 @@
 from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO
 
 import click
 
@@ -39,28 +38,21 @@ def assign(
     Each file is a sample, named after it.
     """
     samples = dict(zip(sample_names(hits), hits, strict=True))
-    refuse_overwriting([output, *reports.paths(list(samples))], [*hits, index_path])
-    assigner = Assigner(open_index(index_path), method)
+    report_paths = reports.paths(list(samples))
+    refuse_overwriting([output, *report_paths], [*hits, index_path])
+    assigner, totals = Assigner(open_index(index_path), method), {}
     with write_whole(output) as table:
-        totals = _assign_samples(samples, reading, assigner, table, allow_unknown=allow_unknown)
+        table.write(table_header(method.method))
+        with progress_bar(hits) as advance:
+            for sample, path in samples.items():
+                with HitsFile(path, reading, advance) as file:
+                    totals[sample] = assign_file(file, assigner, sample, table, profiled=bool(report_paths))
+                if not allow_unknown:
+                    totals[sample].resolution.require_known(f"{file.source}: ", more_to_come=True)
+        if not allow_unknown:
+            sum((part.resolution for part in totals.values()), Resolution()).require_known()
         write_reports(reports, {sample: part.profile for sample, part in totals.items()}, assigner.index.taxonomy)
     click.echo(_summary(list(totals.values())), err=True)
-
-
-def _assign_samples(
-    samples: dict[str, Path], reading: ReadingSettings, assigner: Assigner, table: BinaryIO, *, allow_unknown: bool
-) -> dict[str, Totals]:
-    totals = {}
-    table.write(table_header(assigner.settings.method))
-    with progress_bar(list(samples.values())) as advance:
-        for sample, path in samples.items():
-            with HitsFile(path, reading, advance) as hits:
-                totals[sample] = assign_file(hits, assigner, sample, table)
-            if not allow_unknown:
-                totals[sample].resolution.require_known(f"{hits.source}: ", more_to_come=True)
-    if not allow_unknown:
-        sum((part.resolution for part in totals.values()), Resolution()).require_known()
-    return totals
 
 
 def _summary(totals: Sequence[Totals]) -> str:

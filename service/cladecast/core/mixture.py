@@ -79,6 +79,37 @@ def _total(evidence: Evidence, mixture: Mixture, read: int, odds: float) -> floa
     return total
 
 
+@step
+def _lift(evidence: Evidence, mixture: Mixture, read: int) -> int:
+    """Which of LIFTS a relative that gave this read would lie at."""
+    distance = _distance(evidence, mixture, read)
+    return (distance > _FAMILY_DISTANCE) + (distance > _ORDER_DISTANCE)
+
+
+@step
+def _held(evidence: Evidence, mixture: Mixture, places: Places, tree: Tree, read: int, odds: float, node: int) -> float:
+    """The read's mass at or under the node. A relative's lies above its species."""
+    held, end, lift = 0.0, tree.ends[node], _lift(evidence, mixture, read)
+    for hit in range(evidence.offsets[read], evidence.offsets[read + 1]):
+        species = evidence.species[hit]
+        itself, relative = _masses(evidence, mixture, hit)
+        inside = node <= places.lifts[len(LIFTS) * species + lift]
+        mass = itself + relative * odds if inside else itself * places.presence[species]
+        held += mass * (node <= places.nodes[species] < end)
+    return held
+
+
+@kernel
+def weigh_nodes(
+    evidence: Evidence, mixture: Mixture, places: Places, tree: Tree, nodes: Nodes, shares: Out[Floats]
+) -> None:
+    """The share of the first read's mass that each node holds."""
+    read = 0
+    odds = _relative_odds(evidence, mixture, read)
+    for i in range(len(nodes)):
+        shares[i] = _held(evidence, mixture, places, tree, read, odds, nodes[i]) / _total(evidence, mixture, read, odds)
+
+
 @kernel
 def add_reads(evidence: Evidence, mixture: Mixture, votes: Out[Ints], moments: Out[Ints]) -> None:
     """`votes` runs beside the weights. `moments`, unless empty, gets the four sums behind each species' `Matches`."""
@@ -105,16 +136,13 @@ def add_reads(evidence: Evidence, mixture: Mixture, votes: Out[Ints], moments: O
 
 @kernel
 def place_reads(evidence: Evidence, mixture: Mixture, places: Places, tree: Tree, answers: Out[Answers]) -> None:
-    """Find the lowest node that holds CONFIDENCE of each read's mass. A relative's mass lies above its species."""
+    """Find the lowest node that holds CONFIDENCE of each read's mass."""
     for read in range(len(evidence.votes)):
         first, stop = evidence.offsets[read], evidence.offsets[read + 1]
         if first == stop:
             continue
-        odds, distance = _relative_odds(evidence, mixture, read), _distance(evidence, mixture, read)
-        total, lift = (
-            _total(evidence, mixture, read, odds),
-            (distance > _FAMILY_DISTANCE) + (distance > _ORDER_DISTANCE),
-        )
+        odds = _relative_odds(evidence, mixture, read)
+        total = _total(evidence, mixture, read, odds)
         # Hits are in preorder, so a node with most of the mass lies above the one at which half of it is reached.
         node, passed, novel, lead = ROOT, 0.0, 0.0, 0.0
         for hit in range(first, stop):
@@ -125,13 +153,7 @@ def place_reads(evidence: Evidence, mixture: Mixture, places: Places, tree: Tree
             novel += itself * (1 - places.presence[evidence.species[hit]]) + relative * odds
         start = node
         while True:
-            held, end = 0.0, tree.ends[node]
-            for hit in range(first, stop):
-                species = evidence.species[hit]
-                itself, relative = _masses(evidence, mixture, hit)
-                inside = node <= places.lifts[len(LIFTS) * species + lift]
-                mass = itself + relative * odds if inside else itself * places.presence[species]
-                held += mass * (node <= places.nodes[species] < end)
+            held = _held(evidence, mixture, places, tree, read, odds, node)
             if held >= CONFIDENCE * total or node == ROOT:
                 break
             node = tree.parents[node]

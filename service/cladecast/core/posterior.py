@@ -14,7 +14,7 @@ from cladecast.core.evidence import Candidates, Evidence
 from cladecast.core.hitsets import HitSets
 from cladecast.core.index import Index
 from cladecast.core.lca import lca_calls
-from cladecast.core.mixture import LIFTS, UNIT, Answers, Mixture, Places, add_reads, place_reads
+from cladecast.core.mixture import LIFTS, UNIT, Answers, Mixture, Places, add_reads, place_reads, weigh_nodes
 from cladecast.core.novelty import Matches, judge
 from cladecast.core.taxonomy import Taxonomy
 from cladecast.core.tree import Tree
@@ -41,6 +41,12 @@ class PosteriorModel:
         place_reads(evidence, self.mixture, self.places, self.tree, answers)
         reasons = np.where(answers.novel, np.uint8(Reason.NOVEL), calls.reasons)
         return replace(calls, nodes=answers.nodes, reasons=reasons, confidences=answers.confidences)
+
+    def masses(self, read: HitSets, nodes: Nodes) -> Floats:
+        """The share of one read's mass that each of the nodes holds."""
+        shares = np.empty(len(nodes))
+        weigh_nodes(self.candidates.evidence(read), self.mixture, self.places, self.tree, nodes, shares)
+        return shares
 
 
 def fit_posterior(index: Index, batches: Callable[[], Iterable[HitSets]]) -> PosteriorModel:

@@ -133,11 +133,11 @@ def _constant(text: bytes) -> Strings:
 
 
 def new_slots(entries: int) -> Ints32:
-    """An empty open-addressing table, which stays at most two thirds full.
+    """An empty open-addressing table. It stays a third full, which is quicker, or if it is large, two thirds.
 
     A slot holds a row and, in the bits to spare, some of its key's hash, so that few other keys need be looked at.
     """
-    return np.full(entries * 3 // 2 + 1, -1, np.int32)
+    return np.full(max(entries * 3 // 2, min(3 * entries, 2**24)) + 1, -1, np.int32)
 
 
 def rows_in_slots(slots: Ints32) -> Ints32:

@@ -29,6 +29,7 @@ _FILTERED_FIGURES = {
     "min_coverage": "coverages",
 }
 _MOST_PROFILE_PARTS = 256
+_NO_READS = Profile.total([])
 
 
 @dataclass(frozen=True)
@@ -45,17 +46,16 @@ class Totals:
 
     reasons: Ints = field(default_factory=lambda: np.zeros(len(Reason), np.int64))
     resolution: Resolution = field(default_factory=Resolution)
-    profile: Profile = field(default_factory=lambda: Profile.total([]))
+    profile: Profile = _NO_READS
 
 
-def assign_file(hits: HitsFile, assigner: Assigner, sample: str, table: BinaryIO) -> Totals:
-    """Append the file's rows to a seekable table."""
+def assign_file(hits: HitsFile, assigner: Assigner, sample: str, table: BinaryIO, *, profiled: bool = True) -> Totals:
+    """Append the file's rows to a seekable table. Unless `profiled`, the profile is left empty."""
 
     def summarise(called: Called) -> tuple[Bytes, Totals]:
         rows = table_rows(sample, called.reads, called.calls, assigner.index.taxonomy)
-        return rows, Totals(
-            called.calls.reason_counts(), called.resolution, Profile.of(called.calls.nodes, called.lengths)
-        )
+        profile = Profile.of(called.calls.nodes, called.lengths) if profiled else _NO_READS
+        return rows, Totals(called.calls.reason_counts(), called.resolution, profile)
 
     def write() -> Totals:
         totals, parts = Totals(), []

@@ -90,9 +90,9 @@ def _mtr(case: Case, model: MtrModel, index: Index) -> Reasoning:
 
 
 def _posterior(case: Case, model: PosteriorModel, index: Index) -> Reasoning:
-    masses, answer = model.masses(case.sets), int(case.calls.nodes[0])
-    shown = {*case.relevant_nodes(index.tree), answer}
-    notes = {node: f"mass {masses[index.tree.holds(node, case.sets.nodes)].sum():.3f}" for node in shown}
+    shown = list({*case.relevant_nodes(index.tree), int(case.calls.nodes[0])})
+    masses = model.masses(case.sets, np.array(shown, np.int32))
+    notes = {node: f"mass {mass:.3f}" for node, mass in zip(shown, masses, strict=True)}
     assert case.calls.confidences is not None
     why = "A taxon's mass weighs the score of its hit by how common the taxon is in this sample. "
     if case.calls.reasons[0] == Reason.NOVEL:

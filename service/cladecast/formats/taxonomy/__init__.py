@@ -8,8 +8,8 @@ import numpy as np
 
 from cladecast.core.arrays import Nodes, stable_order
 from cladecast.core.index import Index
-from cladecast.core.strings import Strings
 from cladecast.core.references import References
+from cladecast.core.strings import Strings
 from cladecast.core.taxonomy import Taxonomy
 from cladecast.errors import InputError
 from cladecast.formats.taxonomy.columns import gather
@@ -32,7 +32,7 @@ def build_index(source: Path, maps: Sequence[Path] = ()) -> Index:
 
 
 def _sort_by_taxon(keys: Strings, nodes: Nodes) -> None:
-    """A read's hits are relatives, so their look-ups then share cache lines. In place and by blocks, to spare memory."""
+    """A read's hits are relatives, so their look-ups then share cache lines. By blocks, to spare memory."""
     for first in range(0, keys.size, _SORTED_AT_ONCE):
         block = slice(first, first + _SORTED_AT_ONCE)
         order = stable_order(nodes[block])
