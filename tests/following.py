@@ -1,4 +1,4 @@
-"""`cladecast live` as a process of its own, for tests and benchmarks."""
+"""A cladecast command as a process of its own, for tests and benchmarks."""
 
 import json
 import re
@@ -15,10 +15,10 @@ from tests.broker import wait_for
 class Command:
     """Runs inside a `with` block."""
 
-    def __init__(self, *arguments):
+    def __init__(self, *arguments, program=(sys.executable, "-m", "cladecast"), **options):
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
-        command = [sys.executable, "-m", "cladecast", *map(str, arguments)]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=self._log)
+        command = [*program, *map(str, arguments)]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=self._log, **options)
 
     def __enter__(self):
         return self

@@ -31,7 +31,8 @@ def digests(batch: HitBatch, counts: Ints) -> NDArray[np.uint32]:
     sums = np.zeros(len(mixed) + 1, np.uint32)
     np.cumsum((mixed >> np.uint64(32)).astype(np.uint32), out=sums[1:])
     starts = batch.offsets[:-1]
-    return np.subtract(sums[np.minimum(starts + counts, batch.offsets[1:])], sums[starts], dtype=np.uint32)
+    summed: NDArray[np.uint32] = sums[np.minimum(starts + counts, batch.offsets[1:])] - sums[starts]
+    return summed
 
 
 class NoteTable:
