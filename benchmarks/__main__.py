@@ -26,7 +26,7 @@ def main(workload: Path, only: tuple[str, ...]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         files, rows = Files(workload, Path(scratch)), []
         given = files.hits, files.index
-        arguments = {"refine": (*given, 10_000_000), "live": (), "page": ()}
+        arguments = {"feed": (files.hits,), "refine": (*given, 10_000_000), "live": (), "page": ()}
         for part in only or FILE_PARTS + OTHER_PARTS:
             click.echo(f"\n## {part}\n")
             if part in FILE_PARTS:

@@ -243,7 +243,7 @@ def test_a_stalled_pipe_gives_the_reads_that_are_whole(tmp_path):
 PAF_ROW = "a 200 0 100 + A 900 0 100 90 100 0 NM:i:10 AS:i:140 rl:i:0"
 FAULTS = {
     "line 31: the row has 4 columns.*truncated": BLAST * 10 + "r\tA\t99\t15",
-    "line 3: the file is truncated: it ends within the bit score": BLAST[:-2],
+    "line 2: the file is truncated: it ends within the bit score": BLAST[: BLAST.index("2.5\n")],
     "line 2: the file is truncated": tabbed(PAF_ROW, PAF_ROW)[:-9],
     "line 8: the row has 6 columns where SAM has 11": SAM[: SAM.rindex("\t*\t0\t0")],
     "BLAST processed": blast_7(complete=False),

@@ -10,7 +10,7 @@ from aiokafka.errors import MessageSizeTooLargeError
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
 from cladecast.kafka import reader, writer
-from cladecast.kafka.cluster import prepare
+from cladecast.kafka.cluster import TROUBLE, prepare
 from cladecast.kafka.reader import read_latest
 from cladecast.kafka.writer import Writer
 from cladecast.messages.reads import Records
@@ -44,6 +44,24 @@ def test_a_refused_batch_prevents_the_commit(topics):
     with pytest.raises(MessageSizeTooLargeError):
         asyncio.run(commit(topics, "a", ("assignments", b"", os.urandom(5000)), ("state", b"position", b"1")))
     asyncio.run(commit(topics, "a", ("state", b"position", b"2")))
+    assert topics.messages("state") == [2]
+
+
+def test_whatever_a_fenced_producer_raises_is_trouble_that_passes(topics):
+    async def fenced():
+        await prepare(topics.settings)
+        async with Writer(topics.settings, topics.name("a")) as zombie:
+            await zombie.begin()
+            await commit(topics, "a", ("state", b"position", b"2"))
+            for _ in range(3):
+                with pytest.raises(TROUBLE):
+                    await send_and_confirm(zombie)
+
+    async def send_and_confirm(zombie):
+        await zombie.send("state", 0, Records.of([(b"position", b"1")]))
+        await zombie.confirm()
+
+    asyncio.run(fenced())
     assert topics.messages("state") == [2]
 
 

@@ -18,19 +18,23 @@ from cladecast.messages.topics import TOPICS
 PATIENCE = 20
 """The seconds to wait for any one answer. Without a broker, many of aiokafka's calls would wait for ever."""
 
-TROUBLE = (errors.KafkaError, TimeoutError, ConnectionError, AssertionError)
-"""What aiokafka raises; it meets a call after a failure with an assertion. Drop the clients after any of these."""
+_AFTER_A_FAILURE = (AssertionError, errors.IllegalOperation, errors.ConsumerStoppedError)
+"""How aiokafka meets a call to a client that has failed in the background, as a fenced producer has."""
 
-_LASTING = (
-    errors.TopicAuthorizationFailedError,
-    errors.GroupAuthorizationFailedError,
-    errors.ClusterAuthorizationFailedError,
-    errors.TransactionalIdAuthorizationFailed,
-    errors.MessageSizeTooLargeError,
-    errors.RecordTooLargeError,
-    errors.InvalidSessionTimeoutError,
-    errors.InvalidTransactionTimeout,
-)
+TROUBLE = (errors.KafkaError, TimeoutError, ConnectionError, *_AFTER_A_FAILURE)
+"""What aiokafka raises. Drop the clients after any of these."""
+
+_LASTING = {
+    (
+        errors.TopicAuthorizationFailedError,
+        errors.GroupAuthorizationFailedError,
+        errors.ClusterAuthorizationFailedError,
+        errors.TransactionalIdAuthorizationFailed,
+    ): "the ACLs",
+    (errors.MessageSizeTooLargeError, errors.RecordTooLargeError): "the topic's max.message.bytes",
+    (errors.InvalidSessionTimeoutError,): "--session-timeout against the broker's group.min.session.timeout.ms",
+    (errors.InvalidTransactionTimeout,): "the broker's transaction.max.timeout.ms",
+}
 _REFUSED_LOGIN = (
     errors.AuthenticationFailedError,
     errors.SaslAuthenticationFailed,
@@ -64,7 +68,8 @@ async def prepare_now(kafka: KafkaSettings) -> dict[str, int]:
     try:
         return await prepare(kafka)
     except TROUBLE as error:
-        raise CladecastError(f"{describe(error)}. Is Kafka running, and is --bootstrap right?") from error
+        advice = "Is Kafka running, and are --bootstrap and --security-protocol right?"
+        raise CladecastError(f"{describe(error)}. {advice}") from error
 
 
 async def keep_trying(session: Callable[[], Awaitable[None]], stopping: asyncio.Event) -> None:
@@ -75,8 +80,9 @@ async def keep_trying(session: Callable[[], Awaitable[None]], stopping: asyncio.
         try:
             return await session()
         except TROUBLE as error:
-            if isinstance(error.__cause__ or error, _LASTING) or isinstance(error, _LASTING):
-                raise CladecastError(f"Kafka refused: {describe(error)}") from error
+            for kinds, advice in _LASTING.items():
+                if isinstance(error, kinds) or isinstance(error.__cause__, kinds):
+                    raise CladecastError(f"Kafka refused: {describe(error)}; check {advice}") from error
             pause = 0.2 if clock() - began > 2 * PATIENCE else min(2 * pause, _LONGEST_PAUSE)
             log.warning("Kafka trouble, trying again in %.1f s: %s", pause, describe(error))
         with contextlib.suppress(TimeoutError):
