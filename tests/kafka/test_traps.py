@@ -81,13 +81,22 @@ def test_a_marker_that_compaction_has_emptied_is_passed(topics, monkeypatch):
         emptied.append(not seen)
         return reader._contains_abort_marker(records, iter(seen))
 
+    async def fence_a_writer():
+        """The cleaner keeps the shell of this marker, since it alone holds the writer's latest epoch."""
+        async with Writer(topics.settings, topics.name("fenced")) as zombie:
+            await zombie.begin()
+            await zombie.send("state", 0, Records.of([(b"position", b"aborted")]))
+            await zombie.confirm()
+            await commit(topics, "fenced")
+
     def has_met_one():
         value = b"%d" % len(emptied)
-        asyncio.run(commit(topics, f"writer-{len(emptied)}", ("state", b"position", value)))
+        asyncio.run(commit(topics, "writer", ("state", b"position", value)))
         assert asyncio.run(read_latest(topics.settings, "state")) == {b"position": value}
         return any(emptied)
 
     monkeypatch.setattr(reader.PartitionRecords, "_contains_abort_marker", watched)
+    asyncio.run(fence_a_writer())
     wait_for(has_met_one)
 
 
