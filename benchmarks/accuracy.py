@@ -17,17 +17,17 @@ from simulate import Recipe, write_sample
 from cladecast.core.assigner import Assigner
 from cladecast.core.calls import Calls
 from cladecast.core.hitsets import HitSets
-from cladecast.core.index import Index
-from cladecast.core.lca import lca_calls
 from cladecast.core.measures import RankMeasures, rank_measures
-from cladecast.core.recluster import fit
-from cladecast.core.sweep import sweep_q
-from cladecast.core.taxonomy import MAJOR_RANKS
+from cladecast.core.methods.lca import lca_calls
+from cladecast.core.methods.recluster import fit
+from cladecast.core.methods.sweep import sweep_q
+from cladecast.core.taxa.index import Index
+from cladecast.core.taxa.taxonomy import MAJOR_RANKS
 from cladecast.formats.hits import HitsFile
 from cladecast.formats.read_tables import read_sample
 from cladecast.formats.taxonomy import build_index
 from cladecast.settings import MethodSettings
-from cladecast.stages.evaluation import Scorer, read_hit_sets, sweep
+from cladecast.stages.files.evaluation import Scorer, read_hit_sets, sweep
 
 COMMUNITIES = ("short-known", "short-novel", "long-known", "long-novel")
 MTR_FILTERS = {"min_score": 30, "max_evalue": 1e-6, "max_hits": 50, "top_percent": 100}

@@ -9,11 +9,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cladecast.core.taxonomy import MAJOR_RANKS
+from cladecast.core.taxa.taxonomy import MAJOR_RANKS
 from cladecast.messages.models import Sample, Taxon, Window
 from cladecast.messages.refinement import Profile
-from cladecast.stages.board import Board
-from cladecast.stages.board_views import BoardViews
+from cladecast.stages.board.state import Board
+from cladecast.stages.board.views import BoardViews
 from cladecast.web.document import html_report, to_json
 
 START = 1_767_225_600_000

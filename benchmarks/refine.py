@@ -16,16 +16,16 @@ from pathlib import Path
 
 import numpy as np
 
+from cladecast.core.base.jit import compile_imported
+from cladecast.core.base.strings import join
 from cladecast.core.hits import HitBatch
-from cladecast.core.jit import compile_imported
-from cladecast.core.strings import join
 from cladecast.formats.hits import HitsFile, ReadingSettings
 from cladecast.formats.index_file import open_index
 from cladecast.messages.models import Sample
 from cladecast.messages.reads import Reads
 from cladecast.settings import FilterSettings
-from cladecast.stages.refine import RefineStage
-from cladecast.stages.store import Store
+from cladecast.stages.refine.stage import RefineStage
+from cladecast.stages.refine.store import Store
 
 
 def batches_of(path: Path, reads: int) -> Iterator[HitBatch]:

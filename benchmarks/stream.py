@@ -28,7 +28,7 @@ from confluent_kafka.admin import AdminClient
 from cladecast.core.assigner import Assigner
 from cladecast.formats.hits import HitsFile, ReadingSettings
 from cladecast.formats.index_file import open_index
-from cladecast.kafka.cluster import prepare
+from cladecast.kafka.client.cluster import prepare
 from cladecast.messages.encoding import encode_hits
 from cladecast.messages.models import Sample, now_ms
 from cladecast.messages.reads import Reads

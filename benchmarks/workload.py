@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cladecast.core.arrays import offsets_of, owners_of
-from cladecast.core.index import Index
-from cladecast.core.numbers import format_numbers
-from cladecast.core.strings import Strings, join, rows_in_slots
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.base.arrays import offsets_of, owners_of
+from cladecast.core.base.numbers import format_numbers
+from cladecast.core.base.strings import Strings, join, rows_in_slots
+from cladecast.core.taxa.index import Index
+from cladecast.core.taxa.taxonomy import Taxonomy
 
 _MOST_EDITS = 12
 _ROWS_AT_ONCE = 1_000_000

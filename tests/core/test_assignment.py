@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cladecast.core.arrays import offsets_of
 from cladecast.core.assigner import Assigner
+from cladecast.core.base.arrays import offsets_of
+from cladecast.core.base.strings import Strings
 from cladecast.core.calls import Reason
 from cladecast.core.hits import HitBatch
-from cladecast.core.index import Index
-from cladecast.core.strings import Strings
-from cladecast.core.taxonomy import Taxonomy, TaxonRows
+from cladecast.core.taxa.index import Index
+from cladecast.core.taxa.taxonomy import Taxonomy, TaxonRows
 from cladecast.settings import MethodSettings
 from tests.core import naive
 

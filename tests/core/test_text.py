@@ -4,9 +4,9 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from cladecast.core.numbers import format_numbers, parse_numbers
-from cladecast.core.seen import NumberedHashes, SeenHashes
-from cladecast.core.strings import Strings, join
+from cladecast.core.base.numbers import format_numbers, parse_numbers
+from cladecast.core.base.seen import NumberedHashes, SeenHashes
+from cladecast.core.base.strings import Strings, join
 
 texts = st.lists(st.text("ab;é", max_size=20), max_size=20)
 

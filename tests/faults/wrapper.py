@@ -12,8 +12,8 @@ import sys
 from pathlib import Path
 
 from cladecast.cli.main import cladecast
-from cladecast.kafka.writer import Writer
-from cladecast.stages.store import Store
+from cladecast.kafka.client.writer import Writer
+from cladecast.stages.refine.store import Store
 
 STEPS = {
     "feed": ("begin", "fed", "confirm", "feeds", "hits", "commit"),

@@ -1,6 +1,6 @@
 import pytest
 
-from cladecast.core.strings import Strings
+from cladecast.core.base.strings import Strings
 from cladecast.errors import InputError
 from cladecast.formats.taxonomy import build_index
 from tests.conftest import TOY

@@ -9,7 +9,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from cladecast.core.strings import Strings
+from cladecast.core.base.strings import Strings
 from cladecast.errors import InputError
 from cladecast.formats.taxonomy import build_index
 from tests.conftest import TOY

@@ -12,10 +12,10 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewPartitions
 
 from cladecast.kafka import read_search
-from cladecast.kafka.cluster import prepare
+from cladecast.kafka.client.cluster import prepare
 from cladecast.messages.models import Sample
 from cladecast.messages.reads import key_of
-from cladecast.stages.board import ReadQuery
+from cladecast.stages.board.state import ReadQuery
 from tests.broker import Cluster, Topics, wait_for
 from tests.web.messages import TAXA, alert, assignment, profile, window
 

@@ -12,14 +12,14 @@ from confluent_kafka.admin import AdminClient
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cladecast.core.arrays import offsets_of
+from cladecast.core.base.arrays import offsets_of
+from cladecast.core.base.strings import Strings
 from cladecast.core.hits import HitBatch
-from cladecast.core.strings import Strings
 from cladecast.errors import CladecastError, InputError
-from cladecast.kafka import feed as feed_module
-from cladecast.kafka.feed import Feeder, FeedSettings
-from cladecast.kafka.feed_notes import NOTE, NoteTable
-from cladecast.kafka.writer import Writer
+from cladecast.kafka.client.writer import Writer
+from cladecast.kafka.feed import feeder as feed_module
+from cladecast.kafka.feed.feeder import Feeder, FeedSettings
+from cladecast.kafka.feed.notes import NOTE, NoteTable
 from cladecast.messages.models import MAX_HITS, Sample
 from cladecast.messages.reads import Reads, key_of
 from tests import runs

@@ -8,7 +8,7 @@ import urllib.request
 import pytest
 
 from cladecast.errors import CladecastError
-from cladecast.kafka.cluster import prepare, prepare_now
+from cladecast.kafka.client.cluster import prepare, prepare_now
 from cladecast.kafka.settings import KafkaSettings
 from tests.broker import Topics, wait_for
 from tests.conftest import run_cladecast

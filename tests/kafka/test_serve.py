@@ -9,8 +9,8 @@ import pytest
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions
 
-from cladecast.kafka.batches import MAX_BATCH_BYTES
-from cladecast.kafka.cluster import prepare
+from cladecast.kafka.client.batches import MAX_BATCH_BYTES
+from cladecast.kafka.client.cluster import prepare
 from tests.broker import Topics, free_ports
 from tests.conftest import rows_of, run_cladecast
 from tests.serving import Serve

@@ -9,10 +9,10 @@ import pytest
 from aiokafka.errors import MessageSizeTooLargeError
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
-from cladecast.kafka import reader, writer
-from cladecast.kafka.cluster import TROUBLE, prepare
-from cladecast.kafka.reader import read_latest
-from cladecast.kafka.writer import Writer
+from cladecast.kafka.client import reader, writer
+from cladecast.kafka.client.cluster import TROUBLE, prepare
+from cladecast.kafka.client.reader import read_latest
+from cladecast.kafka.client.writer import Writer
 from cladecast.messages.reads import Records
 from tests.broker import Cluster, Topics, wait_for
 from tests.following import Command

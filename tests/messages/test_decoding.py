@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from cladecast.core.base.strings import Strings
 from cladecast.core.hits import HIT_COLUMNS
-from cladecast.core.strings import Strings
 from cladecast.messages import decoding
 from cladecast.messages.columns import reads_of
 from cladecast.messages.decoding import KEPT_BYTES, decode_hits

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cladecast.core.assigner import Assigner
-from cladecast.core.strings import Strings
+from cladecast.core.base.strings import Strings
 from cladecast.formats.assignments import table_header, table_rows
 from cladecast.messages.encoding import encode_assignments, encode_hits, escaped
 from cladecast.messages.models import Assignment

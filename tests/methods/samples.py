@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from cladecast.core.arrays import offsets_of
 from cladecast.core.assigner import Assigner
+from cladecast.core.base.arrays import offsets_of
+from cladecast.core.base.strings import Strings
 from cladecast.core.hits import HitBatch
-from cladecast.core.index import Index
-from cladecast.core.recluster import fit
-from cladecast.core.strings import Strings
-from cladecast.core.taxonomy import Taxonomy, TaxonRows
+from cladecast.core.methods.recluster import fit
+from cladecast.core.taxa.index import Index
+from cladecast.core.taxa.taxonomy import Taxonomy, TaxonRows
 from cladecast.settings import MethodSettings
 
 

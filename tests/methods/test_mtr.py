@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cladecast.core.arrays import offsets_of
-from cladecast.core.mtr import greedy_cover
-from cladecast.core.tally import Tally, distinct_rows
+from cladecast.core.base.arrays import offsets_of
+from cladecast.core.base.tally import Tally, distinct_rows
+from cladecast.core.methods.mtr import greedy_cover
 from tests.methods.samples import batch_of, calls_of, index_of
 
 RANKS = ("domain", "phylum", "class", "order", "family", "genus", "species")

@@ -5,9 +5,9 @@ import pytest
 from xopen import xopen
 
 from cladecast.core.calls import Reason
-from cladecast.core.evidence import MAX_DEFICIT
-from cladecast.core.mixture import CONFIDENCE
-from cladecast.core.recluster import fit
+from cladecast.core.methods.posterior.evidence import MAX_DEFICIT
+from cladecast.core.methods.posterior.mixture import CONFIDENCE
+from cladecast.core.methods.recluster import fit
 from cladecast.formats.index_file import open_index
 from tests.conftest import rows_of, run_cladecast
 from tests.methods.samples import batch_of, calls_of, hit_sets_of, index_of

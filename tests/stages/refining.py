@@ -6,8 +6,8 @@ import random
 import numpy as np
 
 from cladecast.core.assigner import Assigner
-from cladecast.core.recluster import fit
-from cladecast.core.strings import Strings
+from cladecast.core.base.strings import Strings
+from cladecast.core.methods.recluster import fit
 from cladecast.messages.decoding import decode_hits
 from cladecast.messages.encoding import encode_assignments
 from cladecast.messages.reads import Polled

@@ -7,9 +7,10 @@ import pytest
 from cladecast.core.assigner import Assigner
 from cladecast.messages.models import Window
 from cladecast.settings import MethodSettings
-from cladecast.stages import admission, windows
+from cladecast.stages import admission
 from cladecast.stages.admission import ENOUGH_READS, QUIET_MS, SampleGate
-from cladecast.stages.assign import AssignStage, WindowSettings
+from cladecast.stages.assign import windows
+from cladecast.stages.assign.stage import AssignStage, WindowSettings
 from tests.messages.test_encoding import reads_from
 
 OUTCOMES = [

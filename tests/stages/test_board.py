@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from benchmarks.page import measure
 from cladecast.messages.models import Sample, Taxon
 from cladecast.messages.reads import Records, key_of
-from cladecast.stages.board_views import BoardViews
-from cladecast.stages.known_taxa import KnownTaxa
-from cladecast.stages.window_totals import WindowTotals
+from cladecast.stages.board.known_taxa import KnownTaxa
+from cladecast.stages.board.views import BoardViews
+from cladecast.stages.board.window_totals import WindowTotals
 from cladecast.web.document import html_report, to_json
 from tests.web.messages import MINUTE, START, TAXA, alert, board_of, profile, window
 

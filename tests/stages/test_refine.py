@@ -6,10 +6,11 @@ import pytest
 
 from cladecast.messages.models import Sample
 from cladecast.settings import FilterSettings
-from cladecast.stages import batches, refine
-from cladecast.stages.refine import RefineStage
-from cladecast.stages.results import reads_of, table
-from cladecast.stages.store import Store
+from cladecast.stages.refine import batches
+from cladecast.stages.refine import stage as refine
+from cladecast.stages.refine.results import reads_of, table
+from cladecast.stages.refine.stage import RefineStage
+from cladecast.stages.refine.store import Store
 from tests.stages.refining import Subscriber, decoded, expected_answers, latest_answers, random_reads, read
 
 S = Sample("", "s")

@@ -10,9 +10,9 @@ from cladecast.cli.main import cladecast
 from cladecast.errors import CladecastError
 from cladecast.messages.models import Sample
 from cladecast.settings import FilterSettings
-from cladecast.stages import store as store_module
-from cladecast.stages.refine import RefineStage
-from cladecast.stages.store import Arrival, Store
+from cladecast.stages.refine import store as store_module
+from cladecast.stages.refine.stage import RefineStage
+from cladecast.stages.refine.store import Arrival, Store
 from tests.stages.refining import decoded, random_reads
 
 

@@ -7,16 +7,16 @@ import pytest
 
 from cladecast.core.assigner import Assigner
 from cladecast.core.calls import Reason
-from cladecast.core.lca import lca_calls
+from cladecast.core.methods.lca import lca_calls
 from cladecast.errors import InputError
 from cladecast.formats.hits import HitsFile, ReadingSettings
 from cladecast.formats.index_file import open_index
 from cladecast.messages.models import Sample
 from cladecast.messages.reads import Reads
 from cladecast.settings import FilterSettings, MethodSettings
-from cladecast.stages.refine import RefineStage
-from cladecast.stages.store import Store
-from cladecast.stages.watchlist import Watchlist
+from cladecast.stages.refine.stage import RefineStage
+from cladecast.stages.refine.store import Store
+from cladecast.stages.refine.watchlist import Watchlist
 from tests.stages.refining import Subscriber, decoded, read
 
 PRIMUS = {"A1.1": (200, 0.99, 1.0), "A2.1": (182, 0.96, 1.0)}

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from cladecast.stages.board import FoundReads
+from cladecast.stages.board.state import FoundReads
 from cladecast.web.access import TOKEN_VARIABLE, PageSettings
 from cladecast.web.server import serving
 from tests.web.messages import assignment

@@ -3,7 +3,7 @@
 from cladecast.messages.models import Assignment, Taxon, Window
 from cladecast.messages.reads import key_of
 from cladecast.messages.refinement import Alert, Profile
-from cladecast.stages.board import Board
+from cladecast.stages.board.state import Board
 
 START = 1_767_225_600_000
 MINUTE = 60_000

@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.page import large_board
 from cladecast.messages.models import Taxon, now_ms
-from cladecast.stages.board import Board
+from cladecast.stages.board.state import Board
 from cladecast.web.document import html_report
 from tests.web.messages import TAXA, alert, board_of, profile, window
 

@@ -4,7 +4,7 @@ from cladecast.api.calls import Call, CallTable
 from cladecast.api.classifier import Classifier
 from cladecast.api.hits import HitTable, read_hits
 from cladecast.api.topics import Counts, publish, sample_counts, subscribe, window_counts
-from cladecast.core.index import Index
+from cladecast.core.taxa.index import Index
 from cladecast.errors import CladecastError, InputError
 from cladecast.formats.index_file import open_index
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cladecast.core.arrays import NO_NODE
+from cladecast.core.base.arrays import NO_NODE
+from cladecast.core.base.strings import Strings
 from cladecast.core.calls import Calls, Reason
-from cladecast.core.strings import Strings
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.taxa.taxonomy import Taxonomy
 
 _REASON_LABELS = np.array([reason.label for reason in Reason], object)
 

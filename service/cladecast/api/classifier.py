@@ -11,13 +11,13 @@ from cladecast.api.checks import checked
 from cladecast.api.hits import AnyHits, batch_of_messages, batches_of
 from cladecast.core.assigner import Assigner, Resolution
 from cladecast.core.hits import HitBatch
-from cladecast.core.index import Index
-from cladecast.core.recluster import fit
+from cladecast.core.methods.recluster import fit
+from cladecast.core.taxa.index import Index
 from cladecast.errors import InputError
 from cladecast.formats.index_file import open_index
 from cladecast.messages.models import Hits, Taxon
 from cladecast.settings import Method, MethodSettings
-from cladecast.stages.files import require_filtered_figures
+from cladecast.stages.files.calls import require_filtered_figures
 
 
 class Classifier:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from cladecast.core.arrays import Floats, Ints, offsets_of
+from cladecast.core.base.arrays import Floats, Ints, offsets_of
+from cladecast.core.base.strings import Strings
 from cladecast.core.hits import HitBatch
-from cladecast.core.strings import Strings
-from cladecast.core.taxonomy import MAX_TAXID
+from cladecast.core.taxa.taxonomy import MAX_TAXID
 from cladecast.errors import InputError
 
 COLUMNS = {

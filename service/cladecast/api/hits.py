@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from cladecast.api.checks import checked
 from cladecast.api.columns import COLUMNS, batch_of_columns
-from cladecast.core.arrays import offsets_of
+from cladecast.core.base.arrays import offsets_of
+from cladecast.core.base.strings import Strings
 from cladecast.core.hits import HIT_COLUMNS, HitBatch
-from cladecast.core.strings import Strings
 from cladecast.errors import InputError
 from cladecast.formats.hits import HitsFile, ReadingSettings
 from cladecast.messages.models import Hits

@@ -12,12 +12,12 @@ from cladecast.api.checks import checked
 from cladecast.api.hits import AnyHits, batches_of
 from cladecast.errors import InputError
 from cladecast.kafka import results
-from cladecast.kafka.cluster import prepare_now
-from cladecast.kafka.feed import Feeder
+from cladecast.kafka.client.cluster import prepare_now
+from cladecast.kafka.feed.feeder import Feeder
 from cladecast.kafka.settings import KafkaSettings
 from cladecast.messages.models import Hits, Sample, Window
 from cladecast.messages.reads import Reads
-from cladecast.stages.window_totals import WindowTotals
+from cladecast.stages.board.window_totals import WindowTotals
 
 Topic = Literal["assignments", "refined", "profiles", "alerts", "taxa", "rejects"]
 

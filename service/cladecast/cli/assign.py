@@ -13,7 +13,7 @@ from cladecast.formats.hits import HitsFile, ReadingSettings, sample_names
 from cladecast.formats.index_file import open_index
 from cladecast.formats.streams import write_whole
 from cladecast.settings import MethodSettings
-from cladecast.stages.files import Totals, assign_file
+from cladecast.stages.files.calls import Totals, assign_file
 
 
 @click.command()

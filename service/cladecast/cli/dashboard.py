@@ -9,7 +9,7 @@ from cladecast.kafka.monitoring import stop_signal
 from cladecast.kafka.read_search import ReadSearch
 from cladecast.kafka.results import follow
 from cladecast.kafka.settings import KafkaSettings
-from cladecast.stages.board import KINDS, Board
+from cladecast.stages.board.state import KINDS, Board
 from cladecast.web.access import PageSettings
 from cladecast.web.server import serving
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from cladecast.cli.histogram import histogram_text
 from cladecast.cli.options import option, settings_options
-from cladecast.core.arrays import NO_NODE
+from cladecast.core.base.arrays import NO_NODE
 from cladecast.core.profile import Profile
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.taxa.taxonomy import Taxonomy
 from cladecast.demo.sample import SAMPLES, Demo
 from cladecast.demo.through_kafka import profiles_through_kafka
 from cladecast.kafka.settings import KafkaSettings

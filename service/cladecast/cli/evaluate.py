@@ -8,13 +8,13 @@ import numpy as np
 from cladecast.cli.histogram import histogram_svg, histogram_text
 from cladecast.cli.options import EXISTING_FILE, FILE_OR_PIPE, index_option, option, settings_options
 from cladecast.core.assigner import Assigner
-from cladecast.core.sweep import LEVELS
+from cladecast.core.methods.sweep import LEVELS
 from cladecast.formats.hits import HitsFile, ReadingSettings
 from cladecast.formats.index_file import open_index
 from cladecast.formats.read_tables import read_sample
 from cladecast.formats.streams import display_name, write_whole
 from cladecast.settings import MethodSettings
-from cladecast.stages.evaluation import Row, Scorer, expected_distance_of, read_hit_sets, sweep
+from cladecast.stages.files.evaluation import Row, Scorer, expected_distance_of, read_hit_sets, sweep
 
 
 @click.command()

@@ -6,15 +6,15 @@ import click
 import numpy as np
 
 from cladecast.cli.options import FILE_OR_PIPE, index_option, settings_options
-from cladecast.core.arrays import NO_NODE
 from cladecast.core.assigner import Assigner
+from cladecast.core.base.arrays import NO_NODE
 from cladecast.core.hits import HitBatch
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.taxa.taxonomy import Taxonomy
 from cladecast.formats.hits import HitsFile, ReadingSettings
 from cladecast.formats.index_file import open_index
 from cladecast.settings import MethodSettings
-from cladecast.stages.explain import KEPT, Case, find_cases
-from cladecast.stages.reasoning import reasoning_of
+from cladecast.stages.files.explain import KEPT, Case, find_cases
+from cladecast.stages.files.reasoning import reasoning_of
 
 _FIGURES = {
     "scores": "score {:g}",

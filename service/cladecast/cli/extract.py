@@ -15,12 +15,12 @@ from cladecast.cli.options import (
     option,
     refuse_overwriting,
 )
-from cladecast.core.strings import Strings, join
+from cladecast.core.base.strings import Strings, join
 from cladecast.errors import InputError
 from cladecast.formats.index_file import open_index
 from cladecast.formats.streams import write_whole
 from cladecast.formats.table import excerpt
-from cladecast.stages.extract import Picker, names_under
+from cladecast.stages.files.extract import Picker, names_under
 
 
 @click.command()

@@ -16,7 +16,7 @@ from cladecast.cli.progress import progress_bar
 from cladecast.core.hits import HitBatch
 from cladecast.errors import CladecastError, InputError
 from cladecast.formats.index_file import open_index
-from cladecast.kafka.feed import Feeder, FeedSettings
+from cladecast.kafka.feed.feeder import Feeder, FeedSettings
 from cladecast.kafka.settings import KafkaSettings
 from cladecast.sequencer.settings import SourceSettings
 from cladecast.sequencer.source import Piece, Source

@@ -6,8 +6,8 @@ from html import escape
 import click
 import numpy as np
 
-from cladecast.core.arrays import Ints
-from cladecast.core.sweep import LEVELS
+from cladecast.core.base.arrays import Ints
+from cladecast.core.methods.sweep import LEVELS
 
 # The TANGO paper's colours, with grey for the root.
 _COLOURS = ("#999999", "#8e44ad", "#4b4bc8", "#6cb4ee", "#17becf", "#2ca02c", "#e6c229", "#d62728")

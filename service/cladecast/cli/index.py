@@ -4,8 +4,8 @@ import click
 import numpy as np
 
 from cladecast.cli.options import EXISTING_FILE, option, refuse_overwriting
-from cladecast.core.arrays import NO_NODE
-from cladecast.core.references import References
+from cladecast.core.base.arrays import NO_NODE
+from cladecast.core.taxa.references import References
 from cladecast.formats.index_file import save_index
 from cladecast.formats.taxonomy import build_index
 

@@ -4,7 +4,7 @@ import pkgutil
 import click
 
 import cladecast
-from cladecast.core.jit import compile_imported
+from cladecast.core.base.jit import compile_imported
 
 
 @click.command()

@@ -6,13 +6,13 @@ import click
 from cladecast.cli.logs import start_logging
 from cladecast.cli.options import EXISTING_FILE, index_option, option, settings_options
 from cladecast.formats.index_file import open_index
-from cladecast.kafka.refine import Refiner, RefineSettings
+from cladecast.kafka.refine.refiner import Refiner, RefineSettings
 from cladecast.kafka.settings import KafkaSettings
 from cladecast.settings import FilterSettings
-from cladecast.stages.batches import METHODS, SampleMethod
-from cladecast.stages.refine import RefineStage
-from cladecast.stages.store import Store
-from cladecast.stages.watchlist import Watchlist
+from cladecast.stages.refine.batches import METHODS, SampleMethod
+from cladecast.stages.refine.stage import RefineStage
+from cladecast.stages.refine.store import Store
+from cladecast.stages.refine.watchlist import Watchlist
 
 
 @click.command()

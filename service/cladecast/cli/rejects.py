@@ -7,8 +7,8 @@ import click
 from cladecast.cli.logs import start_logging
 from cladecast.cli.options import FILE_OR_PIPE, option, settings_options
 from cladecast.errors import InputError
-from cladecast.kafka.feed import Feeder
-from cladecast.kafka.rejects import feed_mended, read_rejects
+from cladecast.kafka.feed.feeder import Feeder
+from cladecast.kafka.feed.rejects import feed_mended, read_rejects
 from cladecast.kafka.settings import KafkaSettings
 
 _MOST_SHOWN = 10

@@ -7,7 +7,7 @@ import click
 from pydantic import Field
 
 from cladecast.core.profile import Profile
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.taxa.taxonomy import Taxonomy
 from cladecast.formats.reports import Measure, biom_table, cami_profiles, kraken_report, krona_text, taxa_table
 from cladecast.formats.streams import PIPE, write_whole
 from cladecast.settings import Settings

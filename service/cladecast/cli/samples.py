@@ -7,9 +7,9 @@ from cladecast.errors import InputError
 from cladecast.formats.assignments import table_header
 from cladecast.formats.index_file import open_index
 from cladecast.formats.streams import write_whole
-from cladecast.stages.batches import METHODS, SampleMethod
-from cladecast.stages.results import table
-from cladecast.stages.store import Store, StoredSample
+from cladecast.stages.refine.batches import METHODS, SampleMethod
+from cladecast.stages.refine.results import table
+from cladecast.stages.refine.store import Store, StoredSample
 
 _store_option = option(
     "--store",

@@ -7,7 +7,7 @@ from cladecast.cli.logs import start_logging
 from cladecast.cli.options import index_option, settings_options
 from cladecast.core.assigner import Assigner
 from cladecast.formats.index_file import open_index
-from cladecast.kafka.serve import Server, ServeSettings
+from cladecast.kafka.serve.server import Server, ServeSettings
 from cladecast.kafka.settings import KafkaSettings
 from cladecast.settings import MethodSettings
 

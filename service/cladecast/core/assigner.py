@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cladecast.core.arrays import NO_NODE, Nodes
+from cladecast.core.base.arrays import NO_NODE, Nodes
 from cladecast.core.calls import Calls
 from cladecast.core.hits import HitBatch
 from cladecast.core.hitsets import HitSets, hit_sets
-from cladecast.core.index import Index
-from cladecast.core.lca import lca_calls
-from cladecast.core.tango import tango_calls
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.methods.lca import lca_calls
+from cladecast.core.methods.tango import tango_calls
+from cladecast.core.taxa.index import Index
+from cladecast.core.taxa.taxonomy import Taxonomy
 from cladecast.errors import InputError
 from cladecast.settings import MethodSettings
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from cladecast.core.arrays import Bytes, Floats, Ints, Nodes, take_groups, take_optional
+from cladecast.core.base.arrays import Bytes, Floats, Ints, Nodes, take_groups, take_optional
 
 
 class Reason(IntEnum):

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cladecast.core.arrays import Flags, Floats, Ints, offsets_of, take_groups, take_optional
-from cladecast.core.strings import Strings
+from cladecast.core.base.arrays import Flags, Floats, Ints, offsets_of, take_groups, take_optional
+from cladecast.core.base.strings import Strings
 
 HIT_COLUMNS = {"taxids": 0, "scores": np.nan, "evalues": np.nan, "identities": np.nan, "coverages": np.nan}
 READ_COLUMNS = {"lengths": 0, "raw_scores": False, "times": -1, "hosts": False}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cladecast.core.arrays import (
+from cladecast.core.base.arrays import (
     NO_NODE,
     Bytes,
     Flags,
@@ -19,10 +19,10 @@ from cladecast.core.arrays import (
     take_groups,
     take_optional,
 )
+from cladecast.core.base.jit import kernel, step
 from cladecast.core.calls import Reason
 from cladecast.core.hits import HIT_COLUMNS, READ_COLUMNS, HitBatch, concatenate_columns
-from cladecast.core.jit import kernel, step
-from cladecast.core.tree import Tree
+from cladecast.core.taxa.tree import Tree
 from cladecast.settings import MethodSettings
 
 _TAXON_COLUMNS = {name: HIT_COLUMNS[name] for name in ("scores", "identities", "coverages")}

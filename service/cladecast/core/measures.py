@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cladecast.core.arrays import NO_NODE, Flags, Floats, Ints, Nodes, offsets_of, owners_of
+from cladecast.core.base.arrays import NO_NODE, Flags, Floats, Ints, Nodes, offsets_of, owners_of
 from cladecast.core.hitsets import HitSets
-from cladecast.core.index import Index
+from cladecast.core.taxa.index import Index
 
 
 @dataclass(frozen=True)

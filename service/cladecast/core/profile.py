@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cladecast.core.arrays import Ints, Nodes
+from cladecast.core.base.arrays import Ints, Nodes
 
 
 @dataclass(frozen=True)

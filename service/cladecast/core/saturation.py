@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cladecast.core.arrays import Floats, Ints
+from cladecast.core.base.arrays import Floats, Ints
 
 
 class Diversity(NamedTuple):

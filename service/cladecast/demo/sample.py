@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from cladecast.core.arrays import Ints
 from cladecast.core.assigner import Assigner
+from cladecast.core.base.arrays import Ints
 from cladecast.core.hits import HitBatch
-from cladecast.core.index import Index
+from cladecast.core.methods.sweep import rank_histogram, sweep_q
 from cladecast.core.profile import Profile
-from cladecast.core.sweep import rank_histogram, sweep_q
+from cladecast.core.taxa.index import Index
 from cladecast.errors import InputError
 from cladecast.formats.assignments import table_header
 from cladecast.formats.hits import HitsFile
@@ -19,7 +19,7 @@ from cladecast.formats.read_tables import read_sample
 from cladecast.formats.streams import write_whole
 from cladecast.formats.taxonomy import build_index
 from cladecast.settings import Method, MethodSettings
-from cladecast.stages.files import assign_file
+from cladecast.stages.files.calls import assign_file
 
 SAMPLES = ("gut", "water")
 _DATA = Path(__file__).with_name("data")

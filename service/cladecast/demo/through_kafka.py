@@ -14,12 +14,12 @@ import numpy as np
 from cladecast.core.profile import Profile
 from cladecast.demo.sample import SAMPLES, Demo
 from cladecast.errors import CladecastError
-from cladecast.kafka.cluster import prepare_now
+from cladecast.kafka.client.cluster import prepare_now
 from cladecast.kafka.results import follow
 from cladecast.kafka.settings import KafkaSettings
 from cladecast.messages import refinement
 from cladecast.messages.models import Window
-from cladecast.stages.window_totals import WindowTotals
+from cladecast.stages.board.window_totals import WindowTotals
 
 _PATIENCE = 300
 

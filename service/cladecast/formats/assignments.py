@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cladecast.core.arrays import NO_NODE, Bytes, Floats
+from cladecast.core.base.arrays import NO_NODE, Bytes, Floats
+from cladecast.core.base.numbers import format_numbers
+from cladecast.core.base.strings import Strings, join
 from cladecast.core.calls import Calls, Reason
-from cladecast.core.numbers import format_numbers
-from cladecast.core.strings import Strings, join
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.taxa.taxonomy import Taxonomy
 
 _COLUMNS = ("sample", "read", "taxid", "rank", "name", "lca", "hits", "reason")
 _METHOD_COLUMNS = {"tango": ("penalty", "optima"), "posterior": ("confidence",)}

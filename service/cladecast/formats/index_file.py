@@ -14,12 +14,12 @@ import orjson
 import xxhash
 from numpy.typing import NDArray
 
-from cladecast.core.index import Index
-from cladecast.core.references import References
-from cladecast.core.strings import Strings
-from cladecast.core.taxids import TaxidTable
-from cladecast.core.taxonomy import Taxonomy
-from cladecast.core.tree import Tree
+from cladecast.core.base.strings import Strings
+from cladecast.core.taxa.index import Index
+from cladecast.core.taxa.references import References
+from cladecast.core.taxa.taxids import TaxidTable
+from cladecast.core.taxa.taxonomy import Taxonomy
+from cladecast.core.taxa.tree import Tree
 from cladecast.errors import InputError
 from cladecast.formats.streams import write_whole
 

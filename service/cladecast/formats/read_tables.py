@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cladecast.core.arrays import NO_NODE, Nodes
-from cladecast.core.strings import Strings
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.base.arrays import NO_NODE, Nodes
+from cladecast.core.base.strings import Strings
+from cladecast.core.taxa.taxonomy import Taxonomy
 from cladecast.errors import InputError
 from cladecast.formats.streams import Chunk, display_name, open_text
 from cladecast.formats.table import Table, excerpt, map_tables, with_tabs

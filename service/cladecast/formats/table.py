@@ -8,11 +8,11 @@ from typing import NoReturn, TypeVar
 
 import numpy as np
 
-from cladecast.core.arrays import Bytes, Flags, Floats, Ints, Ints32, Out
-from cladecast.core.jit import kernel
-from cladecast.core.machine import BLOCK, count_bits, lowest_bit, match_block
-from cladecast.core.numbers import parse_numbers, parse_whole_numbers
-from cladecast.core.strings import Strings
+from cladecast.core.base.arrays import Bytes, Flags, Floats, Ints, Ints32, Out
+from cladecast.core.base.jit import kernel
+from cladecast.core.base.machine import BLOCK, count_bits, lowest_bit, match_block
+from cladecast.core.base.numbers import parse_numbers, parse_whole_numbers
+from cladecast.core.base.strings import Strings
 from cladecast.errors import InputError
 from cladecast.formats.streams import Chunk
 from cladecast.formats.threads import map_in_order

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.taxa.taxonomy import Taxonomy
 from cladecast.errors import InputError
 from cladecast.formats.streams import open_text
 from cladecast.formats.taxonomy.sheets import label_of, names_a_taxid

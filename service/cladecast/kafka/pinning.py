@@ -7,9 +7,9 @@ import orjson
 
 from cladecast.core.assigner import Assigner
 from cladecast.errors import CladecastError
-from cladecast.kafka.reader import read_latest
+from cladecast.kafka.client.reader import read_latest
+from cladecast.kafka.client.writer import Writer
 from cladecast.kafka.settings import KafkaSettings
-from cladecast.kafka.writer import Writer
 from cladecast.messages.reads import Records, key_of
 
 FORMAT_VERSION = 1

@@ -11,11 +11,11 @@ import orjson
 from aiokafka import ConsumerRecord, TopicPartition
 
 from cladecast.errors import CladecastError
-from cladecast.kafka.cluster import PATIENCE, TROUBLE, describe, prepare
-from cladecast.kafka.reader import consumer, read_span
+from cladecast.kafka.client.cluster import PATIENCE, TROUBLE, describe, prepare
+from cladecast.kafka.client.reader import consumer, read_span
 from cladecast.kafka.settings import KafkaSettings
 from cladecast.messages.models import Assignment
-from cladecast.stages.board import FoundReads, ReadQuery
+from cladecast.stages.board.state import FoundReads, ReadQuery
 
 _SEARCH_SECONDS = 30
 _SPAN = 20_000

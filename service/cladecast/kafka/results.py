@@ -8,8 +8,8 @@ from typing import NamedTuple
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from pydantic import ValidationError
 
-from cladecast.kafka.cluster import PATIENCE, TROUBLE, describe, keep_trying, prepare
-from cladecast.kafka.reader import consumer
+from cladecast.kafka.client.cluster import PATIENCE, TROUBLE, describe, keep_trying, prepare
+from cladecast.kafka.client.reader import consumer
 from cladecast.kafka.settings import KafkaSettings
 from cladecast.messages.models import Message
 from cladecast.messages.topics import TOPICS

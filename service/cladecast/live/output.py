@@ -12,16 +12,16 @@ from typing import Self
 import xxhash
 from pydantic import ValidationError
 
-from cladecast.core.index import Index
 from cladecast.core.profile import Profile
+from cladecast.core.taxa.index import Index
 from cladecast.errors import CladecastError, InputError
 from cladecast.formats.assignments import table_header
 from cladecast.formats.streams import write_whole
 from cladecast.messages.models import Sample
 from cladecast.messages.refinement import Alert
 from cladecast.sequencer.source import WORK_FOLDER
-from cladecast.stages.results import table
-from cladecast.stages.store import Store
+from cladecast.stages.refine.results import table
+from cladecast.stages.refine.store import Store
 from cladecast.web.downloads import OF_ANY_SAMPLES, OF_ONE_SAMPLE, write_download
 
 _REPORT, _ALERTS, _ALL, _READS = "report.html", "alerts.jsonl", "samples", "reads.tsv"

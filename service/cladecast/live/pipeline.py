@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cladecast.core.assigner import Assigner, Resolution
-from cladecast.core.index import Index
+from cladecast.core.taxa.index import Index
 from cladecast.errors import InputError
 from cladecast.formats.streams import display_name
 from cladecast.live.output import Output
@@ -18,14 +18,14 @@ from cladecast.messages.taxa import TaxonAnnouncer
 from cladecast.sequencer.source import Piece
 from cladecast.settings import MethodSettings
 from cladecast.stages.admission import MOST_SAMPLES
-from cladecast.stages.assign import AssignStage
-from cladecast.stages.board import ReadQuery
-from cladecast.stages.files import require_filtered_figures
-from cladecast.stages.refine import RefineStage
-from cladecast.stages.results import reads_of
-from cladecast.stages.store import Store
-from cladecast.stages.updates import SampleProfile
-from cladecast.stages.watchlist import Watchlist
+from cladecast.stages.assign.stage import AssignStage
+from cladecast.stages.board.state import ReadQuery
+from cladecast.stages.files.calls import require_filtered_figures
+from cladecast.stages.refine.results import reads_of
+from cladecast.stages.refine.stage import RefineStage
+from cladecast.stages.refine.store import Store
+from cladecast.stages.refine.updates import SampleProfile
+from cladecast.stages.refine.watchlist import Watchlist
 
 Show = Callable[[list[Message], Records], object]
 """Takes messages and windows for the page, from any thread."""

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 
-from cladecast.core.index import Index
+from cladecast.core.taxa.index import Index
 from cladecast.errors import CladecastError, InputError
 from cladecast.formats.streams import write_whole
 from cladecast.live.output import Output
@@ -20,8 +20,8 @@ from cladecast.messages.models import Message
 from cladecast.messages.reads import Records
 from cladecast.sequencer.source import Source
 from cladecast.settings import FilterSettings, MethodSettings
-from cladecast.stages.board import Board, FoundReads, ReadQuery
-from cladecast.stages.store import Store
+from cladecast.stages.board.state import Board, FoundReads, ReadQuery
+from cladecast.stages.refine.store import Store
 from cladecast.web.access import PageSettings
 from cladecast.web.document import html_report
 from cladecast.web.server import serving

@@ -1,6 +1,6 @@
 from pydantic import Field, FilePath
 
-from cladecast.stages.assign import WindowSettings
+from cladecast.stages.assign.stage import WindowSettings
 
 
 class LiveSettings(WindowSettings):

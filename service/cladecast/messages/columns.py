@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from cladecast.core.arrays import Flags, Ints, offsets_of
+from cladecast.core.base.arrays import Flags, Ints, offsets_of
+from cladecast.core.base.numbers import parse_numbers, parse_whole_numbers
+from cladecast.core.base.strings import Strings, join
 from cladecast.core.hits import HitBatch
-from cladecast.core.numbers import parse_numbers, parse_whole_numbers
-from cladecast.core.strings import Strings, join
 from cladecast.messages.models import (
     DEFAULT_SAMPLE,
     HIT_LISTS,

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
-from cladecast.core.arrays import Flags, Ints, Out, offsets_of, owners_of
-from cladecast.core.jit import kernel
-from cladecast.core.machine import BLOCK, count_bits, match_block
-from cladecast.core.strings import Strings
+from cladecast.core.base.arrays import Flags, Ints, Out, offsets_of, owners_of
+from cladecast.core.base.jit import kernel
+from cladecast.core.base.machine import BLOCK, count_bits, match_block
+from cladecast.core.base.strings import Strings
 from cladecast.messages.columns import reads_of
 from cladecast.messages.models import MAX_RECORD_BYTES, MAX_RECORD_LINES, Hits, Reject, RejectKind, describe_faults
 from cladecast.messages.reads import Polled, Reads

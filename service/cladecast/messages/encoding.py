@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import orjson
 
-from cladecast.core.arrays import Flags, Floats, Ints, offsets_of
+from cladecast.core.base.arrays import Flags, Floats, Ints, offsets_of
+from cladecast.core.base.numbers import format_numbers
+from cladecast.core.base.strings import Strings, join
 from cladecast.core.calls import Calls, Reason
-from cladecast.core.index import Index
-from cladecast.core.numbers import format_numbers
-from cladecast.core.strings import Strings, join
+from cladecast.core.taxa.index import Index
 from cladecast.messages.models import Reject, Sample
 from cladecast.messages.reads import Reads, Records, key_of
 

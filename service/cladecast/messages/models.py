@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic.config import JsonDict
 
-from cladecast.core.taxonomy import MAX_TAXID
+from cladecast.core.taxa.taxonomy import MAX_TAXID
 from cladecast.settings import Method
 
 MAX_RECORD_BYTES = 8_000_000

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from cladecast.core.arrays import Flags, Ints
+from cladecast.core.base.arrays import Flags, Ints
+from cladecast.core.base.strings import Strings
 from cladecast.core.hits import HitBatch
-from cladecast.core.strings import Strings
 from cladecast.messages.models import Sample, now_ms
 
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cladecast.core.arrays import Bytes, Flags, Ints, Out
-from cladecast.core.jit import kernel, step
-from cladecast.core.strings import Strings
+from cladecast.core.base.arrays import Bytes, Flags, Ints, Out
+from cladecast.core.base.jit import kernel, step
+from cladecast.core.base.strings import Strings
 
 TEXT, INTEGER, DECIMAL, FLAG, NULL = 1, 2, 4, 8, 16
 """Kinds of value, as bits. TEXT has no control characters."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cladecast.core.arrays import NO_NODE, Nodes
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.base.arrays import NO_NODE, Nodes
+from cladecast.core.taxa.taxonomy import Taxonomy
 from cladecast.messages.models import Taxon
 from cladecast.messages.reads import Records, key_of
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import orjson
 
-from cladecast.core.arrays import Ints, offsets_of, owners_of
+from cladecast.core.base.arrays import Ints, offsets_of, owners_of
+from cladecast.core.base.numbers import format_numbers
+from cladecast.core.base.strings import Strings, join
 from cladecast.core.calls import Reason
-from cladecast.core.index import Index
-from cladecast.core.numbers import format_numbers
-from cladecast.core.strings import Strings, join
-from cladecast.core.taxonomy import UNASSIGNED
+from cladecast.core.taxa.index import Index
+from cladecast.core.taxa.taxonomy import UNASSIGNED
 from cladecast.messages.encoding import escaped, key_openings, listed, sample_openings
 from cladecast.messages.models import Sample
 from cladecast.messages.reads import Records

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import mappy
 import numpy as np
 
-from cladecast.core.arrays import offsets_of
+from cladecast.core.base.arrays import offsets_of
+from cladecast.core.base.strings import Strings
 from cladecast.core.hits import HitBatch
-from cladecast.core.strings import Strings
 from cladecast.errors import InputError
 from cladecast.formats.sequences import Sequence
 from cladecast.formats.streams import decompressing

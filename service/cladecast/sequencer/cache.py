@@ -6,9 +6,9 @@ from pathlib import Path
 
 import xxhash
 
-from cladecast.core.arrays import offsets_of
+from cladecast.core.base.arrays import offsets_of
+from cladecast.core.base.strings import Strings
 from cladecast.core.hits import HitBatch
-from cladecast.core.strings import Strings
 from cladecast.errors import InputError
 from cladecast.formats.blob import pack_arrays, unpack_arrays
 from cladecast.formats.sequences import Sequence

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from cladecast.core.arrays import Flags, Floats, offsets_of, owners_of, take_optional
+from cladecast.core.base.arrays import Flags, Floats, offsets_of, owners_of, take_optional
+from cladecast.core.base.strings import Strings
 from cladecast.core.hits import HIT_COLUMNS, HitBatch
-from cladecast.core.index import Index
-from cladecast.core.strings import Strings
+from cladecast.core.taxa.index import Index
 from cladecast.errors import InputError
 from cladecast.formats.sequences import Sequence
 from cladecast.sequencer.aligner import Aligner

@@ -10,12 +10,12 @@ from pathlib import Path
 import mappy
 import numpy as np
 
-from cladecast.core.arrays import NO_NODE, Flags, Hashes
+from cladecast.core.base.arrays import NO_NODE, Flags, Hashes
+from cladecast.core.base.jit import compile_imported
+from cladecast.core.base.seen import SeenHashes
+from cladecast.core.base.strings import Strings
 from cladecast.core.hits import HitBatch
-from cladecast.core.index import Index
-from cladecast.core.jit import compile_imported
-from cladecast.core.seen import SeenHashes
-from cladecast.core.strings import Strings
+from cladecast.core.taxa.index import Index
 from cladecast.errors import InputError
 from cladecast.formats.sequences import Sequence, read_sequences
 from cladecast.messages.models import Sample, now_ms

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cladecast.core.arrays import Hashes
+from cladecast.core.base.arrays import Hashes
+from cladecast.core.base.strings import Strings
 from cladecast.core.hits import HitBatch
-from cladecast.core.index import Index
-from cladecast.core.strings import Strings
+from cladecast.core.taxa.index import Index
 from cladecast.errors import InputError
 from cladecast.formats.hits import HitsFile, sample_names
 from cladecast.formats.sequences import is_unaligned

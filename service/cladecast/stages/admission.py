@@ -4,7 +4,7 @@ from collections import OrderedDict
 
 import numpy as np
 
-from cladecast.core.arrays import Flags
+from cladecast.core.base.arrays import Flags
 from cladecast.messages.models import Sample
 from cladecast.messages.reads import Reads
 

@@ -10,9 +10,9 @@ from string import Template
 
 import orjson
 
-from cladecast.core.taxonomy import MAJOR_RANKS
-from cladecast.stages.board import Board
-from cladecast.stages.board_views import BoardViews
+from cladecast.core.taxa.taxonomy import MAJOR_RANKS
+from cladecast.stages.board.state import Board
+from cladecast.stages.board.views import BoardViews
 
 STATIC = Path(__file__).parent / "static"
 

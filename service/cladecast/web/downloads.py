@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import quote
 
 from cladecast.core.profile import Profile
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.taxa.taxonomy import Taxonomy
 from cladecast.formats.reports import biom_table, cami_profiles, kraken_report, krona_text, taxa_table
 from cladecast.messages.models import Sample
 

@@ -12,11 +12,11 @@ from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from cladecast.core.taxonomy import MAJOR_RANKS
+from cladecast.core.taxa.taxonomy import MAJOR_RANKS
 from cladecast.errors import CladecastError
 from cladecast.messages.models import Sample
-from cladecast.stages.board import METHODS, Board, FoundReads, ReadQuery
-from cladecast.stages.board_views import BoardViews
+from cladecast.stages.board.state import METHODS, Board, FoundReads, ReadQuery
+from cladecast.stages.board.views import BoardViews
 from cladecast.web.access import Access, PageSettings
 from cladecast.web.document import assets, content_policy, html_report, live_page, to_json
 from cladecast.web.downloads import OF_ANY_SAMPLES, OF_ONE_SAMPLE, attachment, write_download

@@ -10,10 +10,10 @@ from typing import Self, TypeVar, cast
 import numpy as np
 from pydantic import Field
 
-from cladecast.core.arrays import Hashes
+from cladecast.core.base.arrays import Hashes
+from cladecast.core.base.seen import SeenHashes
+from cladecast.core.base.strings import Strings
 from cladecast.core.hits import HitBatch
-from cladecast.core.seen import SeenHashes
-from cladecast.core.strings import Strings
 from cladecast.errors import InputError
 from cladecast.formats.hits.bam import as_sam, is_bam
 from cladecast.formats.hits.columns import parse_columns

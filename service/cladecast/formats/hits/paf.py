@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
+from cladecast.core.base.numbers import parse_whole_numbers
 from cladecast.core.hits import HitBatch
-from cladecast.core.numbers import parse_whole_numbers
 from cladecast.formats.hits.rows import Dialect, batch_of_rows
 from cladecast.formats.hits.tags import Tags, first_given, if_any
 from cladecast.formats.table import Table

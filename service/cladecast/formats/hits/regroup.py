@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from cladecast.core.arrays import Hashes, Ints
+from cladecast.core.base.arrays import Hashes, Ints
+from cladecast.core.base.seen import NumberedHashes
 from cladecast.core.hits import HitBatch
-from cladecast.core.seen import NumberedHashes
 from cladecast.formats.spool import Spool
 
 _PILE_HITS = 250_000

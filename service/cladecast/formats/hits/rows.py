@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cladecast.core.arrays import Flags, Ints, offsets_of
+from cladecast.core.base.arrays import Flags, Ints, offsets_of
+from cladecast.core.base.strings import Strings
 from cladecast.core.hits import HitBatch
-from cladecast.core.strings import Strings
 from cladecast.formats.streams import Chunk, after_last_line
 from cladecast.formats.table import Table
 

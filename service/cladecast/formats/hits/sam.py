@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cladecast.core.arrays import Floats, Ints, Out, owners_of
+from cladecast.core.base.arrays import Floats, Ints, Out, owners_of
+from cladecast.core.base.jit import kernel
+from cladecast.core.base.numbers import parse_numbers
+from cladecast.core.base.strings import Strings, join
 from cladecast.core.hits import HitBatch
-from cladecast.core.jit import kernel
-from cladecast.core.numbers import parse_numbers
-from cladecast.core.strings import Strings, join
 from cladecast.formats.hits.rows import Dialect, batch_of_rows, without_mate_numbers
 from cladecast.formats.hits.tags import Tags, first_given, if_any
 from cladecast.formats.table import Table, excerpt

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cladecast.core.arrays import Floats, Ints, owners_of
+from cladecast.core.base.arrays import Floats, Ints, owners_of
+from cladecast.core.base.numbers import parse_whole_numbers
+from cladecast.core.base.strings import Strings
 from cladecast.core.hits import HitBatch
-from cladecast.core.numbers import parse_whole_numbers
-from cladecast.core.strings import Strings
 from cladecast.formats.hits.columns import NUMERIC, READ_COLUMNS, SUBJECT_COLUMNS
 from cladecast.formats.hits.rows import Dialect, batch_of_rows
 from cladecast.formats.streams import Chunk

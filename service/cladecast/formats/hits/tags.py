@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cladecast.core.arrays import Bytes, Floats, Ints, Ints32, Out
-from cladecast.core.jit import kernel
-from cladecast.core.numbers import parse_numbers
-from cladecast.core.strings import Strings
+from cladecast.core.base.arrays import Bytes, Floats, Ints, Ints32, Out
+from cladecast.core.base.jit import kernel
+from cladecast.core.base.numbers import parse_numbers
+from cladecast.core.base.strings import Strings
 from cladecast.formats.table import Table, excerpt
 
 _COLON = ord(":")

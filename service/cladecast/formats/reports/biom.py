@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import numpy as np
 import orjson
 
-from cladecast.core.arrays import NO_NODE, Nodes
+from cladecast.core.base.arrays import NO_NODE, Nodes
 from cladecast.core.profile import Profile
-from cladecast.core.taxonomy import MAJOR_RANKS, Taxonomy
+from cladecast.core.taxa.taxonomy import MAJOR_RANKS, Taxonomy
 from cladecast.formats.reports.clades import Measure, amounts_of, labels_of, nodes_in
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from cladecast.core.arrays import NO_NODE
+from cladecast.core.base.arrays import NO_NODE
 from cladecast.core.profile import Profile
-from cladecast.core.taxonomy import MAJOR_RANKS, Taxonomy
+from cladecast.core.taxa.taxonomy import MAJOR_RANKS, Taxonomy
 from cladecast.formats.reports.clades import Measure, amounts_of, clade_amounts, labels_of
 
 _RANKS = ("superkingdom", *MAJOR_RANKS[1:], "strain")

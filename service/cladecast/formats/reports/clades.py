@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from cladecast.core.arrays import NO_NODE, Ints, Nodes, offsets_of
+from cladecast.core.base.arrays import NO_NODE, Ints, Nodes, offsets_of
 from cladecast.core.profile import Profile
-from cladecast.core.taxonomy import UNASSIGNED, Taxonomy
-from cladecast.core.tree import ROOT, Tree
+from cladecast.core.taxa.taxonomy import UNASSIGNED, Taxonomy
+from cladecast.core.taxa.tree import ROOT, Tree
 from cladecast.errors import InputError
 
 Measure = Literal["reads", "bases"]

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from cladecast.core.arrays import NO_NODE
+from cladecast.core.base.arrays import NO_NODE
 from cladecast.core.profile import Profile
-from cladecast.core.taxonomy import MAJOR_RANKS, Taxonomy
-from cladecast.core.tree import ROOT
+from cladecast.core.taxa.taxonomy import MAJOR_RANKS, Taxonomy
+from cladecast.core.taxa.tree import ROOT
 from cladecast.formats.reports.clades import Measure, amounts_of, clade_amounts, labels_of
 
 _LETTERS = {rank: rank[0].upper() for rank in ("kingdom", *MAJOR_RANKS[1:])}

@@ -1,7 +1,7 @@
 """The text that KronaTools' `ktImportText` draws. Krona sums up the tree itself, so the amounts are direct."""
 
 from cladecast.core.profile import Profile
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.taxa.taxonomy import Taxonomy
 from cladecast.formats.reports.clades import Measure, amounts_of, lineages_of
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from cladecast.core.profile import Profile
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.taxa.taxonomy import Taxonomy
 from cladecast.formats.reports.clades import Measure, amounts_of, labels_of, lineages_of, nodes_in
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cladecast.core.arrays import Nodes, stable_order
-from cladecast.core.index import Index
-from cladecast.core.references import References
-from cladecast.core.strings import Strings
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.base.arrays import Nodes, stable_order
+from cladecast.core.base.strings import Strings
+from cladecast.core.taxa.index import Index
+from cladecast.core.taxa.references import References
+from cladecast.core.taxa.taxonomy import Taxonomy
 from cladecast.errors import InputError
 from cladecast.formats.taxonomy.columns import gather
 from cladecast.formats.taxonomy.listing import NamedTaxids

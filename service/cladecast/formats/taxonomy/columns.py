@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from cladecast.core.arrays import offsets_of
-from cladecast.core.strings import Strings
+from cladecast.core.base.arrays import offsets_of
+from cladecast.core.base.strings import Strings
 
 
 def gather(parts: Iterable[tuple[Any, ...]], *dtypes: DTypeLike) -> tuple[Strings, list[NDArray[Any]]]:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cladecast.core.arrays import Ints
-from cladecast.core.numbers import parse_whole_numbers
-from cladecast.core.strings import Strings, join
-from cladecast.core.taxonomy import MAX_DEPTH
+from cladecast.core.base.arrays import Ints
+from cladecast.core.base.numbers import parse_whole_numbers
+from cladecast.core.base.strings import Strings, join
+from cladecast.core.taxa.taxonomy import MAX_DEPTH
 from cladecast.errors import InputError
 from cladecast.formats.table import Table
 from cladecast.formats.taxonomy.lineages import (

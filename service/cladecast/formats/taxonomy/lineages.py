@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cladecast.core.arrays import Ints
-from cladecast.core.strings import Strings
-from cladecast.core.taxonomy import MAJOR_RANKS, MAX_DEPTH, TaxonRows
+from cladecast.core.base.arrays import Ints
+from cladecast.core.base.strings import Strings
+from cladecast.core.taxa.taxonomy import MAJOR_RANKS, MAX_DEPTH, TaxonRows
 from cladecast.errors import InputError
 from cladecast.formats.taxonomy.listing import ROOT_TAXID, invent_taxids
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cladecast.core.arrays import Ints
-from cladecast.core.numbers import format_numbers
-from cladecast.core.strings import Strings
-from cladecast.core.taxonomy import TaxonRows
+from cladecast.core.base.arrays import Ints
+from cladecast.core.base.numbers import format_numbers
+from cladecast.core.base.strings import Strings
+from cladecast.core.taxa.taxonomy import TaxonRows
 
 ROOT_TAXID = 1
 NO_TAXIDS: Ints = np.empty(0, np.int64)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cladecast.core.arrays import NO_NODE, Nodes
-from cladecast.core.numbers import parse_whole_numbers
-from cladecast.core.references import References
-from cladecast.core.strings import Strings
-from cladecast.core.taxonomy import Taxonomy
+from cladecast.core.base.arrays import NO_NODE, Nodes
+from cladecast.core.base.numbers import parse_whole_numbers
+from cladecast.core.base.strings import Strings
+from cladecast.core.taxa.references import References
+from cladecast.core.taxa.taxonomy import Taxonomy
 from cladecast.errors import InputError
 from cladecast.formats.streams import TextStream, open_text
 from cladecast.formats.table import Table, excerpt, find_separator, with_tabs

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cladecast.core.arrays import Ints
-from cladecast.core.numbers import parse_whole_numbers
-from cladecast.core.strings import Strings
-from cladecast.core.taxonomy import MAJOR_RANKS, TaxonRows
+from cladecast.core.base.arrays import Ints
+from cladecast.core.base.numbers import parse_whole_numbers
+from cladecast.core.base.strings import Strings
+from cladecast.core.taxa.taxonomy import MAJOR_RANKS, TaxonRows
 from cladecast.errors import InputError
 from cladecast.formats.table import Table
 from cladecast.formats.taxonomy.listing import (

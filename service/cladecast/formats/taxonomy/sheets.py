@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, dropwhile
 from typing import NamedTuple, TypeVar
 
-from cladecast.core.strings import Strings, join
+from cladecast.core.base.strings import Strings, join
 from cladecast.formats.streams import Chunk, TextStream
 from cladecast.formats.table import RowError, Table, map_tables
 

@@ -14,9 +14,9 @@ from typing import BinaryIO, cast
 import numpy as np
 from xopen import xopen
 
-from cladecast.core.arrays import Ints
-from cladecast.core.strings import Strings
-from cladecast.core.taxonomy import TaxonRows
+from cladecast.core.base.arrays import Ints
+from cladecast.core.base.strings import Strings
+from cladecast.core.taxa.taxonomy import TaxonRows
 from cladecast.errors import InputError
 from cladecast.formats.streams import CHUNK_BYTES, TextStream, decompressing, open_text, plain_name
 from cladecast.formats.table import Table, with_tabs

@@ -1,0 +1,1 @@
+"""Arrays, text and kernels: tools that know no biology."""

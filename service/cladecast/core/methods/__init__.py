@@ -1,0 +1,1 @@
+"""From hit sets to calls."""

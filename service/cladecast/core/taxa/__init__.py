@@ -1,0 +1,1 @@
+"""The tree, its names and its references, up to the whole index."""

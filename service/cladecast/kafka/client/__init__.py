@@ -1,0 +1,1 @@
+"""aiokafka, made safe for exactly-once work."""

@@ -1,0 +1,1 @@
+"""The assign stage on Kafka."""

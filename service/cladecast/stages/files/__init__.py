@@ -1,0 +1,1 @@
+"""The jobs that start from a finished file."""

@@ -1,0 +1,1 @@
+"""Whole samples: stored, re-clustered and watched."""
