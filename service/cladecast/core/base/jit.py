@@ -3,11 +3,8 @@
 A kernel's signature comes from its annotations, so each is compiled once, whatever mix of read-only and writable arrays
 it is given. Kernels allocate nothing: they fill the `Out` arrays of their caller. That frees them of reference
 counting and halves their compile time.
-
-numba's cache does not notice a change to a callee in another file, so kernels that share steps live together.
 """
 
-import contextlib
 import functools
 import inspect
 import threading
@@ -16,7 +13,8 @@ from typing import Annotated, Any, ParamSpec, TypeVar, cast, get_args, get_origi
 
 import numba
 from numba import types
-from numba.core import caching
+
+from cladecast.core.base.kernel_cache import KernelCache
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -25,40 +23,6 @@ _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrap
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _compilers: list[Callable[[], Any]] = []
 _compiling = threading.Lock()
-
-
-class _BesideSource(caching.InTreeCacheLocator):  # type: ignore[misc]
-    def ensure_cache_path(self) -> None:
-        """It is only read."""
-
-
-class _InstalledCache(caching.FunctionCache):  # type: ignore[misc]
-    """What was compiled at the install. By itself, numba passes over a cache that it cannot write to."""
-
-    class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]  # noqa: N801
-        _locator_classes = (caching.UserProvidedCacheLocator, _BesideSource)
-
-
-class _Cache(caching.NullCache):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._installed, self._function = _InstalledCache(function), function
-
-    @functools.cached_property
-    def _writable(self) -> Any:
-        try:
-            return caching.FunctionCache(self._function)
-        except RuntimeError:  # With no folder to write in, each process compiles for itself.
-            return None
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """numba's own would first import its whole compiler, and scipy: a third of a second that is not needed."""
-        found = self._installed._load_overload(signature, context)
-        return found or (self._writable and self._writable._load_overload(signature, context))
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        if self._writable:
-            with contextlib.suppress(OSError):
-                self._writable.save_overload(signature, compiled)
 
 
 def step(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
@@ -75,7 +39,7 @@ def kernel(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _R
         signature = tuple(_numba_type(hints[name]) for name in inspect.signature(function).parameters)
         with _compiling:
             dispatcher = numba.njit(function, **_OPTIONS)
-            dispatcher._cache = _Cache(function)
+            dispatcher._cache = KernelCache(function)
             dispatcher.compile(signature)
             dispatcher.disable_compile()
             return dispatcher
