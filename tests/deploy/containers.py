@@ -19,11 +19,11 @@ DEPLOY = ROOT / "deploy"
 DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", " ")
 
 
-def tool(*spellings):
+def tool(*spellings, probe="--help"):
     """The first of these commands that runs."""
     for spelling in spellings:
         command = spelling.split()
-        if shutil.which(command[0]) and subprocess.run([*command, "--help"], capture_output=True).returncode == 0:
+        if shutil.which(command[0]) and subprocess.run([*command, probe], capture_output=True).returncode == 0:
             return command
     pytest.skip(f"NOT TESTED: install {' or '.join(spellings)}")
 

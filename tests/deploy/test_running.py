@@ -28,7 +28,8 @@ def image():
 
 def compose_config():
     options = "--env-file", os.devnull, "--profile", "demo", "config", "--format", "json"
-    return [*tool("docker compose", "docker-compose"), "--file", DEPLOY / "compose/compose.yaml", *options]
+    compose = tool("docker compose", "docker-compose", probe="version")
+    return [*compose, "--file", DEPLOY / "compose/compose.yaml", *options]
 
 
 def compose_services():

@@ -25,4 +25,5 @@ def test_the_harness_notices_a_broken_commit_order(tmp_path, broker, order, step
         run.start("refine")
         _, differences = disturb(run, [partial(faults.kill_after, "serve", step)])
     assert differences[f"assignments {outcome}"] > 0
-    assert differences[f"reads in windows {outcome}"] > 0
+    if outcome == "lost":  # A batch that is done again may well write the same keys of the windows topic.
+        assert differences["reads in windows lost"] > 0

@@ -168,7 +168,7 @@ def test_without_a_right_a_command_is_refused_and_says_so(site, right):
         pytest.skip("needed only for the lists of reads")
     topics = site.topics(set(RIGHTS) - {right})
     topics.produce("hits", [b"not JSON", {"read": "r0", "refs": ["A2.1"]}])
-    if right.name.endswith(".fed"):  # Only a sample that has notes is read back.
+    if right.name.endswith((".fed", ".feeds")):  # Only a sample that has notes is read back.
         run_cladecast("feed", "-", *topics.options, input=HITS.replace("r1", "r2"))
     with Command(*site.arguments(right.command, "PLAIN", topics)) as command:
         command.process.stdin.write(HITS.encode())

@@ -122,7 +122,8 @@ class Refiner:
         while await self._until(lambda: time.monotonic() >= due):  # noqa: B023
             due, topic = time.monotonic() + self._settings.every, self._kafka.topic("hits")
             async with asyncio.timeout(PATIENCE):
-                ends = await client.end_offsets([TopicPartition(topic, n) for n in client.partitions_for_topic(topic)])
+                numbers = await client._client._wait_on_metadata(topic)  # The public call may find none as yet.
+                ends = await client.end_offsets([TopicPartition(topic, number) for number in numbers])
             if await self._until(lambda: all(self.positions.get(p.partition, -1) >= end for p, end in ends.items())):  # noqa: B023
                 await self._round()
 
