@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
@@ -53,11 +53,13 @@ class Shape:
     partitions: int = 4
     samples: int = 1
     bad_every: int = 0
+    left_out: tuple[str, ...] = ()
 
 
 SHAPES = {
     "single": Shape(),
     "packed": Shape(pack=PACK),
+    "packed, scores only": Shape(pack=PACK, left_out=("evalues", "identities")),
     "64 partitions": Shape(partitions=64),
     "96 samples": Shape(samples=96),
     "1% bad": Shape(bad_every=100),
@@ -161,7 +163,8 @@ class Bench:
         for batch in self._batches(reads):
             numbers = done + np.arange(len(batch))
             sample_of = np.random.default_rng(done).integers(len(samples), size=len(batch))
-            records = encode_hits(Reads(batch, samples, sample_of, start + numbers // 20), shape.pack).values.to_bytes()
+            sent = replace(batch, **dict.fromkeys(shape.left_out))
+            records = encode_hits(Reads(sent, samples, sample_of, start + numbers // 20), shape.pack).values.to_bytes()
             for row in np.flatnonzero(numbers % shape.bad_every == 0) if shape.bad_every else ():
                 records[row] = records[row][:-9]
             done += len(batch)

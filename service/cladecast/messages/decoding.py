@@ -20,7 +20,7 @@ from cladecast.messages.reads import Polled, Reads
 
 KEPT_BYTES = 500_000
 """The most of a line that its reject holds."""
-_PIECE_BYTES = 4_000_000
+_PIECE_BYTES = 10_000_000
 _LINE_BYTES = 200
 """What a line counts for beyond its bytes, so that a piece of tiny lines is no heavier than others."""
 _NEWLINE = ord("\n")
@@ -76,7 +76,7 @@ class Decoded:
 
 
 def decode_hits(polled: Polled) -> Iterator[Decoded]:
-    """In pieces of a few megabytes, so that memory is bounded whatever the records hold."""
+    """In pieces of about ten megabytes, so that memory is bounded whatever the records hold."""
     sizes, line_counts = polled.values.sizes, np.empty(polled.values.size, np.int64)
     _count_lines(polled.values, line_counts)
     too_large = (sizes > MAX_RECORD_BYTES) | (line_counts > MAX_RECORD_LINES)

@@ -12,6 +12,7 @@ import numpy as np
 
 from cladecast.core.base.arrays import Bytes, Flags, Ints, Out
 from cladecast.core.base.jit import kernel, step
+from cladecast.core.base.machine import load_word, lowest_bit, store_word
 from cladecast.core.base.strings import Strings
 
 TEXT, INTEGER, DECIMAL, FLAG, NULL = 1, 2, 4, 8, 16
@@ -123,9 +124,29 @@ def _rare_character(data: Bytes, at: int, end: int) -> tuple[int, int]:
 
 
 @step
+def _each(byte: int) -> np.uint64:
+    return np.uint64(byte) * np.uint64(0x0101010101010101)
+
+
+@step
+def _below(word: np.uint64, limit: int) -> np.uint64:
+    """The high bit is set in the first byte that is less than `limit`, and in none before it."""
+    return (word - _each(limit)) & ~word
+
+
+@step
 def _string(data: Bytes, at: int, end: int, text: Bytes) -> tuple[int, int, int, int]:
     """From after the opening quote: the kind, where it ends in `data` and in `text`, and its characters."""
-    kind, to, characters = TEXT, at, 0
+    kind, to = TEXT, at
+    while at + 8 <= end:  # Plain characters, eight at a time.
+        word = load_word(data, at)
+        store_word(text, at, word)
+        odd = _below(word, 0x20) | _below(word ^ _each(_QUOTE), 1) | _below(word ^ _each(_BACKSLASH), 1)
+        odd = (odd | word) & _each(0x80)
+        at += lowest_bit(odd) >> 3
+        if odd:
+            break
+    to, characters = at, at - to
     while _byte(data, at, end) != _QUOTE:
         byte, characters = _byte(data, at, end), characters + 1
         if 0x20 <= byte < 0x80 and byte != _BACKSLASH:
@@ -237,6 +258,8 @@ def _line(texts: Strings, line: int, names: Strings, rules: _Rules, found: _Foun
                 free += 1
                 found.counts[field * lines + line] = free - found.firsts[field * lines + line]
             wanted = _COLON_NEXT if wanted == _KEY else _DONE
+            if wanted == _DONE and _byte(data, at, end) == _COMMA:  # Spares the commonest turn of the loop.
+                wanted, at = _KEY if in_object & 1 else _VALUE, at + 1
         else:
             return 0
     return free if wanted == _DONE and depth == 0 else 0

@@ -42,7 +42,7 @@ class Tenure(Protocol):
         """The next offset of each partition. One that is missing starts at its beginning."""
 
     async def handle(self, polled: list[Polled]) -> None:
-        """One round, with an entry for each partition. A rebalance or a stop waits for it."""
+        """One round, with an entry for each partition. A rebalance or a stop waits for it to return."""
 
 
 class Member(ConsumerRebalanceListener):  # type: ignore[misc]

@@ -21,7 +21,7 @@ from pydantic import BaseModel, Field, ValidationError
 from cladecast.core.assigner import Assigner
 from cladecast.core.base.jit import compile_imported
 from cladecast.errors import CladecastError
-from cladecast.kafka.client.cluster import keep_trying, prepare, together
+from cladecast.kafka.client.cluster import cancel_all, keep_trying, prepare, together
 from cladecast.kafka.client.group import GroupSettings, Member
 from cladecast.kafka.client.reader import read_latest
 from cladecast.kafka.client.writer import Writer
@@ -61,6 +61,12 @@ class _Lane:
     stage: AssignStage
     gate: SampleGate
     idle_at: float = 0
+    working: asyncio.Task[None] | None = None
+    """Its transaction in hand. The next round is fetched meanwhile, and other lanes go on at their own pace."""
+
+    async def settle(self) -> None:
+        if self.working:
+            await self.working
 
 
 class Server:
@@ -100,12 +106,22 @@ class Server:
                 number: _Lane(writer, AssignStage(self._assigner, self._settings, announcer), SampleGate())
                 for number, writer in writers.items()
             }
-            yield self
+            try:
+                yield self
+            except asyncio.CancelledError:  # A rebalance or a stop.
+                await together(lane.settle() for lane in self._lanes.values())
+                raise
+            finally:
+                await cancel_all([lane.working for lane in self._lanes.values() if lane.working])
 
     async def handle(self, polled: list[Polled]) -> None:
         began = time.monotonic()
-        due = [each for each in polled if each.values.size or began > self._lanes[each.partition].idle_at]
-        await together(self._commit(self._lanes[each.partition], each, began) for each in due)
+        await together(self._start(self._lanes[each.partition], each, began) for each in polled)
+
+    async def _start(self, lane: _Lane, polled: Polled, began: float) -> None:
+        await lane.settle()
+        if polled.values.size or began > lane.idle_at:
+            lane.working = asyncio.create_task(self._commit(lane, polled, began))
 
     async def _commit(self, lane: _Lane, polled: Polled, began: float) -> None:
         """The one place where anything is published. Subscribers see all of it or none."""
