@@ -12,8 +12,8 @@ from pathlib import Path
 
 import click
 import numpy as np
-from simulate import Recipe, write_sample
 
+from benchmarks.simulate import Recipe, write_sample
 from cladecast.core.assigner import Assigner
 from cladecast.core.calls import Calls
 from cladecast.core.hitsets import HitSets
