@@ -13,9 +13,9 @@ from cladecast.core.base.jit import kernel
 from cladecast.core.base.machine import BLOCK, count_bits, lowest_bit, match_block
 from cladecast.core.base.numbers import parse_numbers, parse_whole_numbers
 from cladecast.core.base.strings import Strings
+from cladecast.core.base.threads import map_in_order
 from cladecast.errors import InputError
 from cladecast.formats.streams import Chunk
-from cladecast.formats.threads import map_in_order
 
 _Result = TypeVar("_Result")
 _TAB, _NEWLINE, _SPACE, _QUOTE, _COMMENT = b'\t\n "#'

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cladecast.core.base.arrays import NO_NODE, Bytes, Ints, Ints32, Nodes
+from cladecast.core.base.arrays import NO_NODE, Bytes, Flags, Ints, Ints32, Nodes, Out
+from cladecast.core.base.jit import kernel
 from cladecast.core.base.strings import Strings
 from cladecast.core.taxa.taxids import TaxidTable
 from cladecast.core.taxa.tree import ROOT, Tree, preorder
@@ -92,15 +93,9 @@ class Taxonomy:
         `domain` takes in `superkingdom` and `acellular root`; the highest wins since SILVA nests the two.
         """
         has_rank = np.isin(self.rank_names, _DOMAIN_RANKS if rank == "domain" else (rank,))
-        distinct, positions = np.unique(nodes, return_inverse=True)
-        found = np.full(len(distinct), NO_NODE, np.int32)
-        climbing = np.flatnonzero(distinct != NO_NODE)
-        current = distinct[climbing]
-        while len(climbing):
-            matched = has_rank[self.ranks[current]]
-            found[climbing[matched]] = current[matched]
-            climbing, current = climbing[current != ROOT], self.tree.parents[current[current != ROOT]]
-        return found[positions]
+        found = np.empty(len(nodes), np.int32)
+        _find_ancestors(self.tree, self.ranks, has_rank, np.ascontiguousarray(nodes, np.int32), found)
+        return found
 
     def major_ranks_of(self, nodes: Nodes) -> Ints:
         """The position in MAJOR_RANKS of the lowest one at or above each node; -1 where there is none."""
@@ -194,3 +189,16 @@ def _with_retired(taxids: Ints, nodes: Nodes, retired: Ints, successors: Ints) -
             return known
         taxids, rows = np.unique(np.concatenate([taxids, retired[settled]]), return_index=True)
         nodes = np.concatenate([nodes, heirs[settled]])[rows]
+
+
+@kernel
+def _find_ancestors(tree: Tree, ranks: Bytes, has_rank: Flags, nodes: Nodes, found: Out[Nodes]) -> None:
+    highest = NO_NODE
+    for row in range(len(nodes)):
+        node = nodes[row]
+        if highest == NO_NODE or not highest <= node < tree.ends[highest]:  # Or else the last answer holds.
+            highest = NO_NODE
+            while node != NO_NODE:
+                highest = node if has_rank[ranks[node]] else highest
+                node = NO_NODE if node == ROOT else tree.parents[node]
+        found[row] = highest

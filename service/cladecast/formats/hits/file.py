@@ -13,6 +13,7 @@ from pydantic import Field
 from cladecast.core.base.arrays import Hashes
 from cladecast.core.base.seen import SeenHashes
 from cladecast.core.base.strings import Strings
+from cladecast.core.base.threads import map_in_order
 from cladecast.core.hits import HitBatch
 from cladecast.errors import InputError
 from cladecast.formats.hits.bam import as_sam, is_bam
@@ -22,7 +23,6 @@ from cladecast.formats.hits.regroup import regrouped
 from cladecast.formats.hits.rows import FIGURES, merged, on_positive_scale, without_mate_numbers
 from cladecast.formats.streams import PIPE, TextStream, display_name, open_raw, plain_name
 from cladecast.formats.table import excerpt, map_tables, with_tabs
-from cladecast.formats.threads import map_in_order
 from cladecast.settings import Settings
 
 _Result = TypeVar("_Result")

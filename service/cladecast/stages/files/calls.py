@@ -9,6 +9,7 @@ import numpy as np
 from cladecast.core.assigner import Assigner, Resolution
 from cladecast.core.base.arrays import Bytes, Ints
 from cladecast.core.base.strings import Strings
+from cladecast.core.base.threads import map_in_order
 from cladecast.core.calls import Calls, Reason
 from cladecast.core.hits import HitBatch
 from cladecast.core.hitsets import HitSets
@@ -18,7 +19,6 @@ from cladecast.errors import InputError
 from cladecast.formats.assignments import table_rows
 from cladecast.formats.hits import HitsFile, ScatteredRowsError
 from cladecast.formats.spool import Spool
-from cladecast.formats.threads import map_in_order
 from cladecast.settings import MethodSettings
 
 _Result = TypeVar("_Result")

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cladecast.core.base.arrays import NO_NODE, Floats, Nodes
+from cladecast.core.base.arrays import NO_NODE, Floats, Ints, Nodes
+from cladecast.core.base.threads import THREADS, map_in_order
 from cladecast.core.calls import Calls, Reason
 from cladecast.core.hitsets import HitSets
 from cladecast.core.methods.lca import lca_calls
@@ -60,7 +61,7 @@ class PosteriorModel:
 
 def fit_posterior(index: Index, batches: Callable[[], Iterable[HitSets]]) -> PosteriorModel:
     candidates = Candidates.of(batches(), index.taxonomy)
-    sample, size = [candidates.evidence(sets) for sets in batches()], len(candidates.nodes)
+    sample, size = list(map_in_order(candidates.evidence, batches())), len(candidates.nodes)
     mixture, presence, previous = Mixture(np.ones(2 * size), 0.0, np.inf), np.ones(size), np.ones((size, 2))
     for turn in range(_ROUNDS):
         votes, matches = _expect(sample, mixture, judged=turn in _JUDGED_ROUNDS)
@@ -79,9 +80,15 @@ def fit_posterior(index: Index, batches: Callable[[], Iterable[HitSets]]) -> Pos
 
 def _expect(sample: list[Evidence], mixture: Mixture, *, judged: bool) -> tuple[Floats, Matches | None]:
     """Each species' votes as itself and as a relative; for a judged round, also how well its reads match."""
-    votes, moments = np.zeros(len(mixture.weights), np.int64), np.zeros(2 * len(mixture.weights) * judged, np.int64)
-    for evidence in sample:
-        add_reads(evidence, mixture, votes, moments)
+
+    def add_up(part: list[Evidence]) -> Ints:
+        sums = np.zeros(size * (3 if judged else 1), np.int64)
+        for evidence in part:
+            add_reads(evidence, mixture, sums[:size], sums[size:])
+        return sums
+
+    size, parts = len(mixture.weights), [sample[first::THREADS] for first in range(THREADS)]
+    votes, moments = np.split(np.sum(list(map_in_order(add_up, parts)), axis=0), [size])
     if not judged:
         return votes.reshape(-1, 2) / UNIT, None
     reads, *sums = moments.reshape(-1, 4).T
@@ -91,10 +98,9 @@ def _expect(sample: list[Evidence], mixture: Mixture, *, judged: bool) -> tuple[
 
 def _sparse(votes: Floats, presence: Floats) -> Floats:
     """Favour few sources: one read does not vouch for itself, and a species is seldom there beside its relative."""
-    rivals = votes**_RIVALRY
-    weights: Floats = rivals * (np.maximum(votes.sum(1) - 1, 0) / np.maximum(rivals.sum(1), 1e-9))[:, None]
-    weights[:, 1] += _DOUBT * (1 - presence) * weights[:, 0]
-    return weights
+    itself, relative = votes.T**_RIVALRY
+    scale = np.maximum(votes[:, 0] + votes[:, 1] - 1, 0) / np.maximum(itself + relative, 1e-9)
+    return np.stack([itself * scale, (relative + _DOUBT * (1 - presence) * itself) * scale], axis=1)
 
 
 def _lifts(nodes: Nodes, taxonomy: Taxonomy) -> Nodes:

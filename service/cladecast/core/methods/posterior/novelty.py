@@ -55,10 +55,10 @@ def judge(matches: Matches) -> Novelty:
     # A species is judged by the kinds of the others.
     shares = np.tile(kinds.sum(0) + _PRIOR_SPECIES, (len(matches.reads), 1))
     shares[common] -= kinds
-    joint = _likelihoods(matches, error, variance) * shares / shares.sum(1, keepdims=True)
+    same, strain, relative = (_likelihoods(matches, error, variance) * shares).T / sum(shares.T)
     # Noisy reads cannot show how common siblings are, so their odds are not learnt from the sample.
     sibling = _SIBLING_ODDS * matches.crowding**2 * _density(matches, error, variance, _SIBLING)
-    return Novelty(error, variance, trust * joint[:, :2].sum(1) / (joint.sum(1) + sibling))
+    return Novelty(error, variance, trust * (same + strain) / (same + strain + relative + sibling))
 
 
 def _variance(survey: Matches) -> float:
