@@ -95,7 +95,8 @@ def test_biom_format_accepts_the_table(tmp_path):
 def test_krona_draws_the_right_totals(tmp_path):
     (tmp_path / "text").write_bytes(krona_text(profile_of(READS), TAXONOMY))
     subprocess.run(["ktImportText", "text", "-o", "page.html"], cwd=tmp_path, check=True, capture_output=True)
-    drawn = dict(re.findall(r'<node name="([^"]*)">\s*<magnitude><val>(\d+)', (tmp_path / "page.html").read_text()))
+    page = (tmp_path / "page.html").read_text()
+    drawn = dict(re.findall(r'(?s)<node name="([^"]*)">.*?<magnitude><val>(\d+)', page))
     assert [drawn[name] for name in ("all", "unassigned", "Aus", "Viruses")] == ["10", "1", "3", "1"]
 
 
