@@ -52,6 +52,10 @@ def test_a_map_may_give_the_ids_of_a_lineage_table(taxids_by, tmp_path):
         taxids_by("c1\t2\n", taxonomy=lineages)
 
 
+def test_numbered_columns_are_a_header_though_the_references_look_like_them(taxids_by):
+    assert taxids_by("V1\tV2\nG1\t51\n", references=["G1"]) == [51]
+
+
 def test_lines_are_counted_across_chunks(taxids_by):
     rows = "".join(f"reference{number}\t51\n" for number in range(200_000))
     assert taxids_by(rows, references=["reference199999"]) == [51]
@@ -66,6 +70,7 @@ def test_lines_are_counted_across_chunks(taxids_by):
         ("", "is empty"),
         ("a\tAus primus\n", "is no map"),
         ("a\t1,051\n", "is no map"),
+        ("NC_1.1\t#DIV/0!\nNZ_22.1\t52\n", "line 1: the taxid is '#DIV/0!'"),
         ("a\t51\n\t52\n", "line 2: the row names no reference"),
     ],
 )

@@ -78,9 +78,10 @@ class Sheet:
         return header and replace(self, header=header, first_line=header.line + 1)
 
     def from_first(self, is_data: Callable[[Row], object]) -> "Sheet | None":
-        """What stands above the first row of data is a title or the header."""
+        """What stands above the first row of data is a title or the header, unless its name is of the same kind."""
         if (first := next(filter(is_data, self.data_rows), None)) is None:
             return None
+        first = next((row for row in self.data_rows if row.line < first.line and _is_named_like(row, first)), first)
         above = [row for row in self.rows if row.line < first.line and len(row.cells) > 1]
         return replace(self, header=above[-1] if above else NO_HEADER, first_line=first.line)
 
@@ -110,6 +111,14 @@ class Sheet:
             return table
         repeats = table.column(0).equals(self.header.cell(0))
         return table.take(~(repeats & table.column(1).equals(self.header.cell(1)))) if repeats.any() else table
+
+
+def _is_named_like(row: Row, other: Row) -> bool:
+    """As `NC_01.1` is like `NZ_982.3`. Numbered columns, such as `V1` and `V2`, are a header all the same."""
+    name, value, model = (
+        re.sub(r"[A-Za-z]+", "a", re.sub(r"\d+", "9", cell)) for cell in (row.cell(0), row.cell(1), other.cell(0))
+    )
+    return "9" in name and name == model and value not in ("", name)
 
 
 def _cells(line: str) -> list[str]:
