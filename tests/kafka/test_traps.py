@@ -10,7 +10,7 @@ from aiokafka.errors import MessageSizeTooLargeError
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
 from cladecast.kafka.client import reader, writer
-from cladecast.kafka.client.cluster import TROUBLE, prepare
+from cladecast.kafka.client.cluster import TROUBLE, prepare, prepare_now
 from cladecast.kafka.client.reader import read_latest
 from cladecast.kafka.client.writer import Writer
 from cladecast.messages.reads import Records
@@ -113,6 +113,14 @@ def test_a_restore_reads_only_the_end_of_a_long_history(topics, monkeypatch):
     monkeypatch.setattr(reader, "read_span", counted)
     assert asyncio.run(read_latest(topics.settings, "state", [b"position"])) == {b"position": b"49999"}
     assert len(read) < 5000
+
+
+def test_a_command_starts_while_the_cluster_still_names_a_dead_broker(tmp_path):
+    with Cluster(tmp_path, nodes=3, properties={"broker.session.timeout.ms": 6000}) as cluster:
+        topics = Topics(cluster.bootstrap())
+        sizes = asyncio.run(prepare(topics.settings))
+        cluster.nodes[0].kill()
+        assert [asyncio.run(prepare_now(topics.settings)) for _ in range(20)] == [sizes] * 20
 
 
 def test_a_frozen_broker_stops_the_reading_and_in_the_end_the_feed(tmp_path):

@@ -46,6 +46,10 @@ _LONGEST_PAUSE = 5
 log = logging.getLogger(__name__)
 
 
+class _NoBrokerError(ConnectionError):
+    pass
+
+
 async def prepare(kafka: KafkaSettings) -> dict[str, int]:
     """Create the missing topics, and return the number of partitions of each kind that we may see."""
     await _check_connection(kafka)
@@ -66,11 +70,17 @@ async def prepare(kafka: KafkaSettings) -> dict[str, int]:
 
 async def prepare_now(kafka: KafkaSettings) -> dict[str, int]:
     """For a command that someone is waiting for: without a broker it fails, where a service would keep trying."""
-    try:
-        return await prepare(kafka)
-    except TROUBLE as error:
-        advice = "Is Kafka running, and are --bootstrap and --security-protocol right?"
-        raise CladecastError(f"{describe(error)}. {advice}") from error
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + PATIENCE
+    while True:
+        try:
+            return await prepare(kafka)
+        except TROUBLE as error:
+            # A cluster that has lost one broker goes on naming it for some seconds.
+            if isinstance(error, _NoBrokerError) or clock() > deadline:
+                advice = "Is Kafka running, and are --bootstrap and --security-protocol right?"
+                raise CladecastError(f"{describe(error).rstrip('.')}. {advice}") from error
+        await asyncio.sleep(0.2)
 
 
 async def keep_trying(session: Callable[[], Awaitable[None]], stopping: asyncio.Event) -> None:
@@ -109,6 +119,8 @@ async def cancel_all(tasks: Sequence[asyncio.Future[Any]]) -> None:
 def describe(error: BaseException) -> str:
     if isinstance(error, errors.KafkaError):
         return f"{error} ({describe(error.__cause__)})" if error.__cause__ else str(error)
+    if isinstance(error, _NoBrokerError):
+        return str(error)
     return "the broker did not answer in time" if isinstance(error, TimeoutError) else repr(error)
 
 
@@ -135,7 +147,7 @@ async def _check_connection(kafka: KafkaSettings) -> None:
         else:
             connection.close()
             return
-    raise errors.KafkaConnectionError(f"no broker answers at {failure}")
+    raise _NoBrokerError(f"no broker answers at {failure}")
 
 
 async def _create(admin: AIOKafkaAdminClient, kafka: KafkaSettings, kinds: list[str]) -> set[str]:
