@@ -9,7 +9,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 
-from cladecast.kafka.client.cluster import PATIENCE
+from cladecast.kafka.client.cluster import PATIENCE, cancel_all
 from cladecast.kafka.settings import KafkaSettings
 
 _FIRST_LOOK = 2048
@@ -44,12 +44,15 @@ async def consumer(kafka: KafkaSettings, **overrides: Any) -> AsyncIterator[AIOK
         yield client
     finally:
         # In a task of its own, since `stop` lets out the cancellation of any of its tasks that had not yet begun.
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(client.stop(), return_exceptions=True), _CLOSING)
-        # A stop that failed or timed out leaves these running.
-        if client._fetcher:
-            client._fetcher._fetch_task.cancel()
-        await client._client.close()
+        stopping = asyncio.create_task(client.stop())
+        try:
+            await asyncio.wait([stopping], timeout=_CLOSING)
+        finally:
+            await cancel_all([stopping])
+            # A stop that failed or timed out leaves these running.
+            if client._fetcher:
+                client._fetcher._fetch_task.cancel()
+            await client._client.close()
 
 
 async def read_latest(
