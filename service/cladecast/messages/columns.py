@@ -74,7 +74,8 @@ def _hit_columns(found: Scan) -> tuple[Ints, dict[str, Any], Flags]:
             texts = found.values(name, offsets)
             values = parse_whole_numbers(texts) if name == "taxids" else parse_numbers(texts)
             least, most = _RANGES.get(name, (0, np.inf))
-            wrong = np.flatnonzero(~((values >= least) & (values <= most)) & (texts.sizes > 0))
+            wrong = np.flatnonzero(~((values >= least) & (values <= most)))
+            wrong = wrong[texts.take(wrong).sizes > 0]
             sound[np.searchsorted(offsets, wrong, "right") - 1] = False
             columns[name] = values.clip(0) if name == "taxids" else values
     return offsets, columns, sound

@@ -63,7 +63,7 @@ class Scan:
 
     def counts(self, field: str) -> Ints:
         """For each line, its number of values: -1 if the field is absent or null, or the line did not pass."""
-        return np.where(self.passed, self._column(self._found.counts, field), -1)
+        return self._column(self._found.counts, field)
 
     def values(self, field: str, offsets: Ints) -> Strings:
         """Line i's at offsets[i]:offsets[i + 1], which is either all of them or none. Absent or null is empty."""
@@ -84,6 +84,7 @@ def scan(lines: Strings, fields: Mapping[str, Rule]) -> Scan:
     passed = np.empty(lines.size, np.bool_)
     rules = _Rules(*np.array(list(zip(*fields.values(), strict=True)), np.int64))
     _scan_all(lines, Strings.of(fields), rules, found, passed)
+    found.counts.reshape(len(fields), lines.size)[:, np.flatnonzero(~passed)] = -1
     return Scan(passed, fields, lines, found)
 
 
