@@ -92,7 +92,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, spelling):
     assert read(SPELLINGS[spelling]) == EXPECTED
 
 
-@pytest.mark.parametrize("content", ["", "\n\n", KEYS, "@HD\tVN:1.6\n", gzip.compress(b""), "# DIAMOND v2\n"])
+@pytest.mark.parametrize("content", ["", "\n\n", KEYS, "@HD\tVN:1.6\n", gzip.compress(b"", mtime=0), "# DIAMOND v2\n"])
 def test_no_hits_is_no_error(read, content):
     assert read(content) == {}
 
