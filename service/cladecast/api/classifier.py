@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from cladecast.api.calls import Call, CallTable, each_call
 from cladecast.api.checks import checked
 from cladecast.api.hits import AnyHits, batch_of_messages, batches_of
@@ -16,6 +18,7 @@ from cladecast.core.taxa.index import Index
 from cladecast.errors import InputError
 from cladecast.formats.index_file import open_index
 from cladecast.messages.models import Hits, Taxon
+from cladecast.messages.taxa import describe_taxa
 from cladecast.settings import Method, MethodSettings
 from cladecast.stages.files.calls import require_filtered_figures
 
@@ -71,16 +74,8 @@ class Classifier:
 
     def lineage(self, taxon: int | str) -> list[Taxon]:
         """From the root down to the taxon of this taxid or name."""
-        taxonomy, tree = self.index.taxonomy, self.index.tree
-        return [
-            Taxon(
-                taxid=int(taxonomy.taxids[node]),
-                parent=int(taxonomy.taxids[tree.parents[node]]),
-                rank=taxonomy.rank(node),
-                name=taxonomy.name(node),
-            )
-            for node in tree.lineage(taxonomy.find(taxon))
-        ]
+        taxonomy = self.index.taxonomy
+        return describe_taxa(np.array(taxonomy.tree.lineage(taxonomy.find(taxon)), np.int32), taxonomy)
 
     def _alone(self) -> Assigner:
         if (method := self._assigner.settings.method) in ("mtr", "posterior"):

@@ -6,6 +6,12 @@ from enum import IntEnum
 import numpy as np
 
 from cladecast.core.base.arrays import Bytes, Floats, Ints, Nodes, take_groups, take_optional
+from cladecast.core.base.numbers import format_numbers
+from cladecast.core.base.strings import Strings
+from cladecast.core.taxa.taxonomy import Taxonomy
+
+DECIMALS = 6
+"""Of a penalty or a confidence, in a table and in a message alike."""
 
 
 class Reason(IntEnum):
@@ -50,6 +56,11 @@ class Calls:
             columns["optima_offsets"], places = take_groups(self.optima_offsets, reads)
             columns["optima"] = self.optima[places]
         return Calls(**columns)  # type: ignore[arg-type]
+
+    def optima_lists(self, taxonomy: Taxonomy) -> Strings:
+        """Each read's optimal taxids, joined by commas."""
+        assert self.optima is not None and self.optima_offsets is not None  # noqa: PT018
+        return format_numbers(taxonomy.taxids[self.optima]).spanning(self.optima_offsets)
 
     def reason_counts(self) -> Ints:
         """Indexed by `Reason`."""

@@ -78,7 +78,7 @@ def hit_sets(batch: HitBatch, nodes: Nodes, tree: Tree, settings: MethodSettings
     if settings.max_hits is not None and batch.scores is not None:
         offsets, picks = _keep(offsets, picks, _within_cap(offsets, batch.scores[picks], settings.max_hits))
     kept = nodes.take(picks)
-    aside = np.logical_or.reduce([(node <= kept) & (kept < tree.ends[node]) for node in ignored])
+    aside = np.logical_or.reduce([tree.holds(node, kept) for node in ignored])
     if aside.any():
         has_others = np.diff(offsets_of(~aside)[offsets]) > 0
         offsets, picks = _keep(offsets, picks, ~(aside & has_others[owners_of(offsets)]))

@@ -7,7 +7,6 @@ from typing import Self
 
 from cladecast.core.assigner import Assigner
 from cladecast.core.base.arrays import Ints
-from cladecast.core.hits import HitBatch
 from cladecast.core.methods.sweep import rank_histogram, sweep_q
 from cladecast.core.profile import Profile
 from cladecast.core.taxa.index import Index
@@ -20,6 +19,7 @@ from cladecast.formats.streams import write_whole
 from cladecast.formats.taxonomy import build_index
 from cladecast.settings import Method, MethodSettings
 from cladecast.stages.files.calls import assign_file
+from cladecast.stages.files.evaluation import read_hit_sets
 
 SAMPLES = ("gut", "water")
 _DATA = Path(__file__).with_name("data")
@@ -56,7 +56,6 @@ class Demo:
 
     def histograms_by_q(self, sample: str) -> dict[str, Ints]:
         with HitsFile(self.hits(sample)) as hits:
-            batch = HitBatch.concatenate(list(hits.batches()))
-        sets, _ = Assigner(self.index, MethodSettings(method="tango")).hit_sets(batch)
-        swept = sweep_q(sets, batch.reads.hashes(), self.index)
+            reads, sets = read_hit_sets(hits, Assigner(self.index, MethodSettings(method="tango")))
+        swept = sweep_q(sets, reads.hashes(), self.index)
         return {q: rank_histogram(calls.nodes, self.index.taxonomy) for q, calls in swept}

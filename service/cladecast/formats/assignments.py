@@ -5,13 +5,12 @@ import numpy as np
 from cladecast.core.base.arrays import NO_NODE, Bytes, Floats
 from cladecast.core.base.numbers import format_numbers
 from cladecast.core.base.strings import Strings, join
-from cladecast.core.calls import Calls, Reason
+from cladecast.core.calls import DECIMALS, Calls, Reason
 from cladecast.core.taxa.taxonomy import Taxonomy
 
 _COLUMNS = ("sample", "read", "taxid", "rank", "name", "lca", "hits", "reason")
 _METHOD_COLUMNS = {"tango": ("penalty", "optima"), "posterior": ("confidence",)}
 _REASON_CELLS = Strings.of(f"\t{reason.label}" for reason in Reason)
-_DECIMALS = 6
 
 
 def table_header(method: str) -> bytes:
@@ -31,7 +30,7 @@ def table_rows(sample: str, reads: Strings, calls: Calls, taxonomy: Taxonomy) ->
         pieces += b"\t", cells
     pieces.append(_REASON_CELLS.take(calls.reasons.astype(np.int64)))
     if calls.penalties is not None:
-        pieces += b"\t", _figure_cells(calls.penalties, calls), b"\t", optima_lists(calls, taxonomy)
+        pieces += b"\t", _figure_cells(calls.penalties, calls), b"\t", calls.optima_lists(taxonomy)
     if calls.confidences is not None:
         pieces += b"\t", _figure_cells(calls.confidences, calls)
     rows = join([*pieces, b"\n"], len(calls))
@@ -39,12 +38,6 @@ def table_rows(sample: str, reads: Strings, calls: Calls, taxonomy: Taxonomy) ->
     return (rows.take(~hosts).packed() if hosts.any() else rows).data
 
 
-def optima_lists(calls: Calls, taxonomy: Taxonomy) -> Strings:
-    """Each read's optimal taxids, joined by commas."""
-    assert calls.optima is not None and calls.optima_offsets is not None  # noqa: PT018
-    return format_numbers(taxonomy.taxids[calls.optima]).spanning(calls.optima_offsets)
-
-
 def _figure_cells(figures: Floats, calls: Calls) -> Strings:
-    cells = format_numbers(figures.round(_DECIMALS))
+    cells = format_numbers(figures.round(DECIMALS))
     return cells._replace(ends=np.where(calls.nodes == NO_NODE, cells.starts, cells.ends))

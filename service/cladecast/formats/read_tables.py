@@ -66,10 +66,9 @@ def read_sample(path: Path, taxonomy: Taxonomy, sample: str | None) -> ReadRows:
     reads = Strings.concatenate([part.reads for part in parts])
     kept = np.arange(reads.size)
     if (samples := Strings.concatenate([part.samples for part in parts if part.samples is not None])).size:
-        names = samples.take(np.unique(samples.first_rows())[:10]).to_list()
+        names = samples.take(np.unique(samples.first_rows())).to_list()
+        require_one_sample(source, names, sample)
         kept = np.flatnonzero(samples.equals(names[0] if sample is None else sample))
-        if len(kept) == 0 or (sample is None and len(names) > 1):
-            raise InputError(f"{source} holds the samples {', '.join(map(excerpt, names))}; choose one with --sample")
     reads, nodes = reads.take(kept), np.concatenate([part.nodes for part in parts])[kept]
     firsts = reads.first_rows()
     if len(torn := np.flatnonzero(nodes != nodes[firsts])):
@@ -77,6 +76,12 @@ def read_sample(path: Path, taxonomy: Taxonomy, sample: str | None) -> ReadRows:
     once = firsts == np.arange(reads.size)
     lcas = [part.lcas for part in parts if part.lcas is not None]
     return ReadRows(reads.take(once), nodes[once], np.concatenate(lcas)[kept[once]] if lcas else None, None)
+
+
+def require_one_sample(source: str, names: list[str], sample: str | None) -> None:
+    """`names` are a table's samples; none if it has no such column."""
+    if names and (len(names) > 1 if sample is None else sample not in names):
+        raise InputError(f"{source} holds the samples {', '.join(map(excerpt, names[:10]))}; choose one with --sample")
 
 
 def _find_header(head: bytes, source: str) -> tuple[int, str, dict[str, int]]:

@@ -8,7 +8,7 @@ import orjson
 from cladecast.core.base.arrays import Flags, Floats, Ints, offsets_of
 from cladecast.core.base.numbers import format_numbers
 from cladecast.core.base.strings import Strings, join
-from cladecast.core.calls import Calls, Reason
+from cladecast.core.calls import DECIMALS, Calls, Reason
 from cladecast.core.taxa.index import Index
 from cladecast.messages.models import Reject, Sample
 from cladecast.messages.reads import Reads, Records, key_of
@@ -17,7 +17,6 @@ Pieces = list[Strings | bytes]
 
 _PACKED_BYTES = 450_000
 """Half of what a topic with Kafka's defaults takes, since a record's last line may run over."""
-_DECIMALS = 6
 _REASONS = Strings.of(f',"reason":"{reason.label}"' for reason in Reason)
 
 
@@ -50,9 +49,8 @@ def encode_assignments(
     pieces = [*_read_fields(reads), join([*taxa, b'","lca":'], len(nodes)).take(node_of)]
     pieces += format_numbers(taxonomy.taxids_of(calls.lcas)), b',"hits":', format_numbers(calls.hit_counts)
     pieces.append(_REASONS.take(calls.reasons.astype(np.int64)))
-    if calls.penalties is not None and calls.optima is not None and calls.optima_offsets is not None:
-        optima = format_numbers(taxonomy.taxids[calls.optima]).spanning(calls.optima_offsets)
-        pieces += b',"penalty":', _figures(calls.penalties, calls), b',"optima":[', optima, b"]"
+    if calls.penalties is not None:
+        pieces += b',"penalty":', _figures(calls.penalties, calls), b',"optima":[', calls.optima_lists(taxonomy), b"]"
     if calls.confidences is not None:
         pieces += b',"confidence":', _figures(calls.confidences, calls)
     same = {"method": method, "index": index.fingerprint} | ({} if revision is None else {"revision": revision})
@@ -106,7 +104,7 @@ def _where(flagged: Flags, text: str) -> Strings:
 
 
 def _figures(figures: Floats, calls: Calls) -> Strings:
-    return format_numbers(np.where(calls.nodes < 0, np.nan, figures.round(_DECIMALS)))
+    return format_numbers(np.where(calls.nodes < 0, np.nan, figures.round(DECIMALS)))
 
 
 def _packed(lines: Strings, pack: int) -> Records:

@@ -13,13 +13,14 @@ import numpy as np
 from cladecast.core.base.arrays import Bytes, Flags, Ints, Out
 from cladecast.core.base.jit import kernel, step
 from cladecast.core.base.machine import load_word, lowest_bit, store_word
+from cladecast.core.base.numbers import LONGEST_NUMBER
 from cladecast.core.base.strings import Strings
 
 TEXT, INTEGER, DECIMAL, FLAG, NULL = 1, 2, 4, 8, 16
 """Kinds of value, as bits. TEXT has no control characters."""
 _BAD, _OTHER_TEXT = 0, 32
 _VALUE, _KEY, _COLON_NEXT, _DONE = range(4)
-_DEEPEST, _LONGEST_NUMBER = 60, 400
+_DEEPEST = 60
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _OBJECT, _LIST, _ZERO, _MINUS, _PLUS, _POINT, _E, _U = b'"\\,:{[0-+.eu'
 _WORDS = np.frombuffer(b"true falsenull ", np.uint8)
 _ESCAPED = np.zeros(256, np.int64)
@@ -56,7 +57,6 @@ class _Found(NamedTuple):
 
 @dataclass(frozen=True)
 class Scan:
-    passed: Flags
     _fields: Mapping[str, Rule]
     _lines: Strings
     _found: _Found
@@ -72,8 +72,8 @@ class Scan:
         return Strings(self._found.text if self._fields[field].kinds == TEXT else self._lines.data, starts, ends)
 
     def _column(self, table: Ints, field: str) -> Ints:
-        first = list(self._fields).index(field) * len(self.passed)
-        return table[first : first + len(self.passed)]
+        first = list(self._fields).index(field) * self._lines.size
+        return table[first : first + self._lines.size]
 
 
 def scan(lines: Strings, fields: Mapping[str, Rule]) -> Scan:
@@ -85,7 +85,7 @@ def scan(lines: Strings, fields: Mapping[str, Rule]) -> Scan:
     rules = _Rules(*np.array(list(zip(*fields.values(), strict=True)), np.int64))
     _scan_all(lines, Strings.of(fields), rules, found, passed)
     found.counts.reshape(len(fields), lines.size)[:, np.flatnonzero(~passed)] = -1
-    return Scan(passed, fields, lines, found)
+    return Scan(fields, lines, found)
 
 
 @step
@@ -192,7 +192,7 @@ def _literal(data: Bytes, start: int, end: int) -> tuple[int, int]:
     if at > first and _byte(data, at, end) | 32 == _E:
         first = at + 1 + (_byte(data, at + 1, end) == _MINUS or _byte(data, at + 1, end) == _PLUS)
         kind, at = DECIMAL, _digits(data, first, end)
-    return kind if first < at <= start + _LONGEST_NUMBER else _BAD, at
+    return kind if first < at <= start + LONGEST_NUMBER else _BAD, at
 
 
 @step

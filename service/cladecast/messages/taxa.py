@@ -17,19 +17,22 @@ class TaxonAnnouncer:
 
     def announce(self, nodes: Nodes) -> list[Taxon]:
         """Those of the nodes and their ancestors that are new, each after its parent."""
-        taxonomy, parents = self._taxonomy, self._taxonomy.tree.parents
+        parents = self._taxonomy.tree.parents
         nodes = nodes[nodes != NO_NODE]
         found = [nodes[:0]]
         while len(nodes := np.unique(nodes[~self._announced[nodes]])):
             self._announced[nodes] = True
             found.append(nodes)
             nodes = parents[nodes]
-        new = np.sort(np.concatenate(found))
-        columns = new.tolist(), taxonomy.taxids[new].tolist(), taxonomy.taxids[parents[new]].tolist()
-        return [
-            Taxon(taxid=taxid, parent=parent, rank=taxonomy.rank(node), name=taxonomy.name(node))
-            for node, taxid, parent in zip(*columns, strict=True)
-        ]
+        return describe_taxa(np.sort(np.concatenate(found)), self._taxonomy)
+
+
+def describe_taxa(nodes: Nodes, taxonomy: Taxonomy) -> list[Taxon]:
+    columns = nodes.tolist(), taxonomy.taxids[nodes].tolist(), taxonomy.taxids[taxonomy.tree.parents[nodes]].tolist()
+    return [
+        Taxon(taxid=taxid, parent=parent, rank=taxonomy.rank(node), name=taxonomy.name(node))
+        for node, taxid, parent in zip(*columns, strict=True)
+    ]
 
 
 def encode_taxa(taxa: list[Taxon]) -> Records:

@@ -13,7 +13,7 @@ _TENTHS = np.array([1 / 10**exponent for exponent in range(280)])
 _TENTHS_ERRORS = np.array(
     [(d - n * 10**e) / (d * 10**e) for e, (n, d) in enumerate(map(float.as_integer_ratio, _TENTHS.tolist()))]
 )
-_LONGEST_NUMBER = 400
+LONGEST_NUMBER = 400
 _ZERO, _POINT, _COMMA, _MINUS, _PLUS, _E = b"0.,-+e"
 
 
@@ -28,7 +28,7 @@ def format_numbers(values: Ints | Floats) -> Strings:
 def parse_numbers(texts: Strings, decimal_mark: str = ".") -> Floats:
     """Correctly rounded; NaN for what is no finite number."""
     values = np.empty(texts.size)
-    _parse_all(texts, ord(decimal_mark), np.empty(_LONGEST_NUMBER + 1, np.uint8), values)
+    _parse_all(texts, ord(decimal_mark), np.empty(LONGEST_NUMBER + 1, np.uint8), values)
     return values
 
 
@@ -48,7 +48,7 @@ def _digits(data: Bytes, at: int, end: int, value: int) -> tuple[int, int]:
 
 @step
 def _parse(data: Bytes, start: int, end: int, mark: int, spare: Bytes) -> float:
-    if start == end or end - start > _LONGEST_NUMBER:
+    if start == end or end - start > LONGEST_NUMBER:
         return np.nan
     first = start + (data[start] == _MINUS or data[start] == _PLUS)
     at, mantissa = _digits(data, first, end, np.int64(0))  # type: ignore[arg-type]

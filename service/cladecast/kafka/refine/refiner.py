@@ -23,7 +23,6 @@ from cladecast.kafka.refine.metrics import RefineMetrics
 from cladecast.kafka.refine.publisher import Publisher, Shard
 from cladecast.kafka.settings import KafkaSettings
 from cladecast.messages.decoding import decode_hits
-from cladecast.messages.models import now_ms
 from cladecast.messages.reads import Polled
 from cladecast.stages.admission import SampleGate
 from cladecast.stages.refine.stage import RefineStage
@@ -98,8 +97,7 @@ class Refiner:
         """Lines that cannot be used are passed over; `serve` publishes them."""
         key = f"{_POSITION}{polled.partition}"
         for decoded in decode_hits(polled):
-            admitted = self._gates[polled.partition].admit(decoded.reads, min(decoded.sent.max(initial=0), now_ms()))
-            reads = decoded.without(~admitted, "samples", "").reads
+            reads = self._gates[polled.partition].screen(decoded).reads
             self._stage.add(reads, {key: b"%d" % decoded.next_offset})
             self._metrics.stored(len(reads))
         if polled.values.size == 0:

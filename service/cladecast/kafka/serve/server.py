@@ -14,7 +14,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
 from aiokafka import TopicPartition
 from pydantic import BaseModel, Field, ValidationError
 
@@ -31,10 +30,10 @@ from cladecast.kafka.serve.metrics import Done, ServeMetrics
 from cladecast.kafka.settings import KafkaSettings
 from cladecast.messages.decoding import Decoded, decode_hits
 from cladecast.messages.encoding import encode_assignments, encode_rejects
-from cladecast.messages.models import MAX_RECORD_LINES, now_ms
+from cladecast.messages.models import MAX_RECORD_LINES
 from cladecast.messages.reads import Polled, Records, key_of
 from cladecast.messages.taxa import TaxonAnnouncer, encode_taxa
-from cladecast.stages.admission import TOO_MANY_SAMPLES, SampleGate
+from cladecast.stages.admission import SampleGate
 from cladecast.stages.assign.stage import AssignStage, WindowSettings
 
 _IDLE_SECONDS = 30
@@ -141,8 +140,7 @@ class Server:
         self._metrics.committed(done, time.monotonic() - began)
 
     def _process(self, lane: _Lane, decoded: Decoded, partition: int) -> tuple[Done, dict[str, Records]]:
-        admitted = lane.gate.admit(decoded.reads, min(int(np.max(decoded.sent, initial=0)), now_ms()))
-        decoded = decoded.without(~admitted, "samples", TOO_MANY_SAMPLES)
+        decoded = lane.gate.screen(decoded)
         assigned = lane.stage.process(decoded.reads, f"{partition}-{decoded.first_offset}")
         rejects = decoded.rejects(self._kafka.topic("hits"))
         index, method = self._assigner.index, self._assigner.settings.method

@@ -8,11 +8,9 @@ import numpy as np
 from cladecast.core.base.arrays import NO_NODE
 from cladecast.core.base.strings import Strings
 from cladecast.core.taxa.taxonomy import UNASSIGNED, Taxonomy
-from cladecast.errors import InputError
 from cladecast.formats import sequences
-from cladecast.formats.read_tables import read_rows
+from cladecast.formats.read_tables import read_rows, require_one_sample
 from cladecast.formats.streams import display_name
-from cladecast.formats.table import excerpt
 
 _MATES = ("/1", "/2")
 
@@ -29,9 +27,7 @@ def names_under(table: Path, taxa: Sequence[str], taxonomy: Taxonomy, sample: st
             samples.update(rows.samples.take(np.unique(rows.samples.first_rows())).to_list())
             chosen &= sample is None or rows.samples.equals(sample)
         names.append(rows.reads.take(chosen).packed())
-    if samples and (len(samples) > 1 if sample is None else sample not in samples):
-        listed = ", ".join(map(excerpt, sorted(samples)[:10]))
-        raise InputError(f"{display_name(table)} holds the samples {listed}; choose one with --sample")
+    require_one_sample(display_name(table), sorted(samples), sample)
     return Strings.concatenate(names)
 
 
