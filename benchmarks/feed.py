@@ -3,26 +3,22 @@
 python -m benchmarks.feed HITS [--bootstrap HOST:PORT]
 """
 
-import contextlib
 import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import click
 
-from tests.broker import Cluster, Topics
+from benchmarks.broker import broker_at
+from tests.broker import Topics
 
 
 def measure(hits: Path, bootstrap: str | None = None) -> dict[str, dict[str, float]]:
     """Whole processes. Without `bootstrap` it starts a broker of its own."""
-    with contextlib.ExitStack() as stack:
-        if bootstrap is None:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            bootstrap = stack.enter_context(Cluster(folder, java_options=["-Xmx1g"])).bootstrap()
+    with broker_at(bootstrap) as bootstrap:
         topics = Topics(bootstrap)
         _feed(hits, topics, "warming")  # The kernels, the page cache and the broker's JIT.
         first, again = _feed(hits, topics, "timed"), _feed(hits, topics, "timed")

@@ -13,7 +13,6 @@ import json
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -25,6 +24,7 @@ import orjson
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
+from benchmarks.broker import broker_at
 from cladecast.core.assigner import Assigner
 from cladecast.formats.hits import HitsFile, ReadingSettings
 from cladecast.formats.index_file import open_index
@@ -34,7 +34,7 @@ from cladecast.messages.models import Sample, now_ms
 from cladecast.messages.reads import Reads
 from cladecast.messages.topics import TOPICS
 from cladecast.settings import MethodSettings
-from tests.broker import Cluster, Topics
+from tests.broker import Topics
 from tests.serving import Serve
 
 PACK = 1000
@@ -235,10 +235,7 @@ def measure(
     """Each case's figures. Without `bootstrap` it starts a broker of its own."""
     if set(cases) & set(PEERS) and not importlib.util.find_spec("quixstreams"):
         raise click.ClickException("the peer needs Quix Streams: pip install -e '.[bench]'")
-    with contextlib.ExitStack() as stack:
-        if bootstrap is None:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            bootstrap = stack.enter_context(Cluster(folder, java_options=["-Xmx1g"])).bootstrap()
+    with broker_at(bootstrap) as bootstrap:
         bench, results = Bench(bootstrap, hits, index, reads), {}
         # Compiles the kernels, and warms the broker's JIT.
         Bench(bootstrap, hits, index, min(reads, 200_000)).drain(Shape())

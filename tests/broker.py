@@ -146,6 +146,11 @@ class Topics:
         assert producer.flush(120) == 0
         assert not any(outcomes), set(outcomes)
 
+    def spread(self, messages, partitions=4):
+        """Deal them over the hits topic."""
+        for number in range(partitions):
+            self.produce("hits", messages[number::partitions], partition=number)
+
     def records(self, topic):
         return list(self.stream(topic))
 

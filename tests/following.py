@@ -12,6 +12,11 @@ from pathlib import Path
 from tests.broker import wait_for
 
 
+def open_url(request, timeout=120):
+    """Directly, whatever proxy the environment names."""
+    return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=timeout)
+
+
 class Command:
     """Runs inside a `with` block."""
 
@@ -36,12 +41,15 @@ class Command:
             assert self.process.poll() is None, self.log
             return condition()
 
-        return wait_for(met, 240)
+        try:
+            return wait_for(met, 240)
+        except AssertionError as error:
+            raise AssertionError(f"{error}\n{self.log}") from None
 
     def stop(self):
         self.process.terminate()
-        assert self.process.wait(240) == 0, self.log
-        assert "Traceback" not in self.log
+        assert self.process.wait(120) == 0, self.log
+        assert "Traceback" not in self.log, self.log
 
 
 class Live(Command):
@@ -50,6 +58,5 @@ class Live(Command):
 
     def view(self, view, **query):
         url = self.until(lambda: re.search(r"http://\S+", self.log))[0]
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"{url}api/{view}?{urllib.parse.urlencode(query)}", timeout=120) as response:
+        with open_url(f"{url}api/{view}?{urllib.parse.urlencode(query)}") as response:
             return json.load(response)

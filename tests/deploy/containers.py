@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.following import Command
+from tests.following import Command, open_url
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
@@ -43,7 +43,7 @@ def get(port, path, **headers):
     """The status and the text; 0 while nothing listens."""
     request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", headers=headers)
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60) as response:
+        with open_url(request, timeout=60) as response:
             return response.status, response.read().decode()
     except urllib.error.HTTPError as error:
         return error.code, error.read().decode()

@@ -24,11 +24,6 @@ def refine(topics, toy_index_path, tmp_path):
     return lambda store, *options: Refine(topics, toy_index_path, "--store", tmp_path / store, *common, *options)
 
 
-def spread(topics, messages, partitions=4):
-    for partition in range(partitions):
-        topics.produce("hits", messages[partition::partitions], partition=partition)
-
-
 def assert_revisions_grow(topics):
     latest = {}
     for profile in topics.messages("profiles"):
@@ -42,14 +37,14 @@ def test_results_are_exact_through_bad_lines_added_partitions_and_a_kill(topics,
     with refine("store") as first:
         first.ready()
         topics.produce("hits", [b"{", b'{"read": "no lists"}'])
-        spread(topics, messages[:200])
+        topics.spread(messages[:200])
         first.covers(200)
         admin = AdminClient(topics.config)
         admin.create_partitions([NewPartitions(topics.name("hits"), 5)])[topics.name("hits")].result()
         first.until(lambda: len(admin.list_topics(timeout=60).topics[topics.name("hits")].partitions) == 5)
-        spread(topics, messages[200:400], 5)
+        topics.spread(messages[200:400], 5)
         first.until(lambda: first.metric("cladecast_refine_stored_reads_total") == 400)
-    spread(topics, messages[400:], 5)
+    topics.spread(messages[400:], 5)
     with refine("store") as second:
         second.covers(609)
         assert second.metric("cladecast_refine_stored_reads_total") == 209
@@ -74,10 +69,10 @@ def test_shards_take_over_from_a_frozen_process_and_its_alerts(topics, refine, t
     late = [read(f"late{i}", {"A2.1": 200}, "doubt") for i in range(300)]
     with refine("old") as zombie:
         zombie.ready()
-        spread(topics, early)
+        topics.spread(early)
         zombie.covers(105)
         zombie.process.send_signal(signal.SIGSTOP)
-        spread(topics, late)
+        topics.spread(late)
         with refine("one", "--shard", "1/2") as one, refine("two", "--shard", "2/2") as two:
             covered = "cladecast_refine_covered_reads"
             one.until(lambda: one.metric(covered) + two.metric(covered) == 2 * 405)

@@ -3,7 +3,7 @@ import contextlib
 import json
 import os
 import re
-import urllib.request
+import urllib.error
 
 import pytest
 
@@ -12,7 +12,7 @@ from cladecast.kafka.client.cluster import prepare, prepare_now
 from cladecast.kafka.settings import KafkaSettings
 from tests.broker import Topics, wait_for
 from tests.conftest import run_cladecast
-from tests.following import Command
+from tests.following import Command, open_url
 from tests.kafka.secured import KEY_PASSWORD, PASSWORD, Right, documented_rights, grant, secured_cluster
 
 RIGHTS = documented_rights()
@@ -67,7 +67,7 @@ def site(tmp_path_factory, toy_index_path):
 
 def fetch(command, path):
     address = command.until(lambda: re.search(r"http://[0-9.:]+", command.log))[0]
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address + path, timeout=120) as response:
+    with open_url(address + path) as response:
         return response.read().decode()
 
 

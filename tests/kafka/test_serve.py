@@ -20,11 +20,6 @@ def reads(first, stop):
     return [{"read": f"r{n}", "refs": ["A1.1", "A2.1"][: n % 3], "time": 20_000 * (n % 7)} for n in range(first, stop)]
 
 
-def spread(topics, messages, partitions=4):
-    for number in range(partitions):
-        topics.produce("hits", messages[number::partitions], partition=number)
-
-
 def check_counted_once(topics, messages):
     assert sorted(each["read"] for each in topics.messages("assignments")) == sorted(each["read"] for each in messages)
     counted = Counter()
@@ -102,18 +97,18 @@ def test_counts_survive_scaling_a_zombie_a_kill_and_added_partitions(topics, toy
     with Serve(topics, *options) as first, Serve(topics, *options) as second:
         owns(first, 2)
         owns(second, 2)
-        spread(topics, reads(0, 400))
+        topics.spread(reads(0, 400))
         first.process.send_signal(signal.SIGSTOP)
-        spread(topics, reads(400, 800))
+        topics.spread(reads(400, 800))
         published(second, 800)
         first.process.send_signal(signal.SIGCONT)
-        spread(topics, reads(800, 1200))
+        topics.spread(reads(800, 1200))
         owns(second, 2)
         second.process.kill()
         admin = AdminClient(topics.config)
         admin.create_partitions([NewPartitions(topics.name("hits"), 6)])[topics.name("hits")].result()
         owns(first, 6)
-        spread(topics, reads(1200, 1600), 6)
+        topics.spread(reads(1200, 1600), 6)
         published(first, 1600)
         first.stop()
     check_counted_once(topics, reads(0, 1600))
@@ -121,7 +116,7 @@ def test_counts_survive_scaling_a_zombie_a_kill_and_added_partitions(topics, toy
 
 def test_other_settings_are_refused_and_can_replay_under_a_new_prefix(topics, toy_index_path):
     with Serve(topics, toy_index_path).ready() as serve:
-        spread(topics, reads(0, 30))
+        topics.spread(reads(0, 30))
         serve.has_handled(30)
         serve.stop()
     with Serve(topics, toy_index_path, "--method", "tango", "--window", 5) as other:
